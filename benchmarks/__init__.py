@@ -1,0 +1,1 @@
+"""Time credfit beside its peers: ``python -m benchmarks --help``."""
