@@ -48,12 +48,7 @@ class Problem:
     """A prior is a tuple, a frozen SciPy distribution or a Vector, so any peer can use it."""
 
     priors: Mapping[str, Any]
-    find_truth: Callable[[], Truth]
     start: Mapping[str, float] | None = None
-
-    @cached_property
-    def truth(self):
-        return self.find_truth()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +56,11 @@ class DensityProblem(Problem):
     """``log_likelihood`` takes parameters by name. It broadcasts, with a vector's axis last."""
 
     log_likelihood: Callable[..., Any]
+    find_truth: Callable[[], Truth]
+
+    @cached_property
+    def truth(self):
+        return self.find_truth()
 
     def run(self, seed, **options):
         priors = {
@@ -101,6 +101,11 @@ class FitProblem(Problem):
     x: np.ndarray
     y: np.ndarray
     errors: Any
+    find_truth: Callable[["FitProblem"], Truth]
+
+    @cached_property
+    def truth(self):
+        return self.find_truth(self)
 
     def run(self, seed, **options):
         data = (self.x, self.y, self.errors)

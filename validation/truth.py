@@ -27,6 +27,7 @@ class Region:
 
     weight: float
     contains: Callable[[Values], np.ndarray]
+    ess: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ class Truth:
     sd_limit: float = math.inf  # relative
     weight_limit: float = math.inf
     best: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # value, tolerance
-    # Maps the maximum to one chosen image, where a model has exact symmetries.
-    canonical: Callable[[Mapping[str, float]], Mapping[str, float]] = dict
-    improper: bool = False  # the only right answer is a refusal
+    # Where a model has exact symmetries, marginals and best describe the image this maps to.
+    canonical: Callable[[Values], Values] = dict
+    may_refuse: bool = False  # refusing the posterior as improper is a right answer
+    must_refuse: bool = False  # and the only one
     may_miss_mode: bool = False  # a mode is too narrow for any search to promise
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from validation.problems import posteriordb, shapes
+from validation.problems import awkward, exact, measured, nist, periods, posteriordb, shapes, traps
 
 
 class Problems(Mapping):
@@ -27,4 +27,5 @@ class Problems(Mapping):
         return [name for name in self if any(fnmatchcase(name, p) for p in patterns)]
 
 
-PROBLEMS = Problems(posteriordb.BUILDERS | shapes.BUILDERS)
+FAMILIES = (exact, measured, nist, periods, posteriordb, shapes, awkward, traps)
+PROBLEMS = Problems({name: build for f in FAMILIES for name, build in f.BUILDERS.items()})

@@ -1,0 +1,3 @@
+from validation.command import main
+
+raise SystemExit(main())
