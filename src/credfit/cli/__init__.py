@@ -1,0 +1,1 @@
+"""The credfit command: arguments, formulas and exit codes."""

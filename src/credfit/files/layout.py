@@ -1,0 +1,242 @@
+"""Finding a text table's separator, header and first row from the top of the file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from credfit.errors import InputError
+from credfit.files.cells import LIMIT, is_number, is_text, marks_shown
+from credfit.files.lines import COMMENT, SEPARATORS, WHITESPACE, filled_width, is_decoration, split
+from credfit.files.table import matching_columns
+
+_SAMPLE_ROWS = 20
+_SAMPLE_CHARACTERS = 10_000
+_MOST_UNIT_ROWS = 2
+# What a wrong separator leaves of a row of numbers, such as "5;2" or "1.5,".
+_LEFTOVER = re.compile(r"(?=.*[,;|&\t])[-+\d.eE ,;|&\t]+")
+_WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")
+_LABEL = re.compile(r"^\w+:\s")  # as in "# columns: x y"
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]  # one per column, blank where it has none
+    first_line: int  # of the data, counted from 1
+    width: int  # the most cells that a row may have
+    needed: int  # the fewest: only columns of text may be left off the end
+    marks: set[str]  # the decimal marks seen
+    notes: list[str]
+    remark: str  # why the columns have no names, if they have none
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    cells: list[str]
+    numbers: list[int]  # the cells that are numbers
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The rows of the commonest width that hold numbers."""
+
+    rows: list[_Row]
+    width: int
+    filled: int
+    numeric: set[int]  # the columns that hold numbers
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    names: list[str]
+    commented: bool
+
+    def fits(self, body: _Body) -> bool:
+        return body.filled <= len(self.names) and filled_width(self.names) <= body.width
+
+
+def find_layout(lines: Iterable[str], wanted: Sequence[str]) -> Layout:
+    """The most regular reading of the file's top. The ``wanted`` names help to find the header."""
+    sample = _top(lines)
+    text = "".join(sample.values())
+    if "\0" in text:
+        raise InputError("this is not UTF-8 text; save the table as CSV (UTF-8)")
+    if not sample:
+        raise InputError("the file is empty")
+    readings = [
+        reading
+        for separator in SEPARATORS
+        if separator in text or separator == WHITESPACE
+        if (reading := _read_with(separator, sample, wanted))
+    ]
+    if not readings:
+        raise InputError("there are no rows of numbers at the top of the file")
+    return max(readings, key=lambda reading: reading[0])[1]
+
+
+def _top(lines: Iterable[str]) -> dict[int, str]:
+    """The first lines that are not blank, by number, reaching past any block of comments."""
+    sample = {}
+    rows = characters = 0
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            sample[number] = line
+            if not is_decoration(line):
+                rows += 1
+                characters += len(line)
+        if rows >= _SAMPLE_ROWS and characters >= _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
+def _read_with(
+    separator: str, sample: dict[int, str], wanted: Sequence[str]
+) -> tuple[tuple[float, int], Layout] | None:
+    """The layout if ``separator`` is the right one, and a score for how likely that is."""
+    rows = [
+        _Row(number, cells, [i for i, cell in enumerate(cells) if is_number(cell)])
+        for number, line in sample.items()
+        if not is_decoration(line) and any(cells := split(line, separator))
+    ]
+    header = _header_by_name(sample, rows, separator, wanted)
+    body = _body(rows, below=header.line if header else 0)
+    if body is None:
+        return None
+    header = header or _header_by_shape(sample, rows, separator, body)
+    first_line, notes = _first_line(rows, header, body)
+    names, remark, naming_notes = _names(header, body, separator)
+    layout = Layout(
+        separator=separator,
+        names=names,
+        first_line=first_line,
+        width=max(body.width, len(names)),
+        needed=max(body.numeric, default=0) + 1,
+        marks=marks_shown(cell for row in body.rows for cell in row.cells),
+        notes=notes + naming_notes,
+        remark=remark,
+    )
+    regular = sum(
+        0.25 if any(_LEFTOVER.fullmatch(cell) and is_text(cell) for cell in row.cells) else 1.0
+        for row in body.rows
+    )
+    # Between equals, take the reading that leaves less text: "1,5 2,5" is two numbers.
+    texts = 0 if header else sum(is_text(cell) for cell in body.rows[0].cells)
+    return (regular * (2 if header and header.fits(body) else 1), -texts), layout
+
+
+def _body(rows: list[_Row], below: int) -> _Body | None:
+    rows = [row for row in rows if row.line > below and row.numbers]
+    if not rows:
+        return None
+    # Weigh by the numbers held, so that "Exposure,30" lines above the table count for little.
+    width = Counter(len(row.cells) for row in rows for _ in row.numbers).most_common(1)[0][0]
+    rows = [row for row in rows if len(row.cells) == width]
+    numeric = {
+        column
+        for column, count in Counter(i for row in rows for i in row.numbers).items()
+        if count == len(rows) or count >= sum(is_text(row.cells[column]) for row in rows)
+    }
+    return _Body(rows, width, max(filled_width(row.cells) for row in rows), numeric)
+
+
+def _as_headers(number: int, line: str, separator: str) -> Iterator[_Header]:
+    """Each way to read a line as column names, the plainest first."""
+    comment = COMMENT.match(line)
+    line = _LABEL.sub("", line[comment.end() if comment else 0 :].lstrip(" "))
+    ways = [split(line, separator)]
+    if separator == WHITESPACE:
+        ways.append(_WORD_WITH_UNIT.findall(line))
+        ways.append(re.split(r"\s{2,}|\t", line.strip()))
+    if comment:
+        ways += [split(line, ","), line.split()]
+    for names in ways:
+        prose = comment and any(name == "=" or name.endswith((",", ":")) for name in names)
+        if any(names) and not prose:
+            yield _Header(number, names, bool(comment))
+
+
+def _header_by_name(
+    sample: dict[int, str], rows: list[_Row], separator: str, wanted: Sequence[str]
+) -> _Header | None:
+    """The line that has most of the wanted names, whatever titles and units surround it."""
+    words = [word.casefold() for name in wanted for word in name.split()[:1]]
+    best, best_rank = None, None
+    for number, line in sample.items():
+        if not any(word in line.casefold() for word in words):
+            continue
+        for header in _as_headers(number, line, separator):
+            found = sum(bool(matching_columns(header.names, name)) for name in wanted)
+            body = _body(rows, below=number) if found else None
+            if body is None:
+                continue
+            if header.commented and not 0 <= len(header.names) - body.filled <= 1:
+                continue
+            plain = not any(map(is_number, header.names))
+            # Of equals take the one above the most data, and of those the nearest to it.
+            rank = (found, header.fits(body), plain, not header.commented, len(body.rows), number)
+            if best_rank is None or rank > best_rank:
+                best, best_rank = header, rank
+    return best
+
+
+def _is_data(row: _Row, body: _Body) -> bool:
+    in_numeric_columns = (cell for i, cell in enumerate(row.cells) if i in body.numeric)
+    return bool(row.numbers) and not any(map(is_text, in_numeric_columns))
+
+
+def _header_by_shape(
+    sample: dict[int, str], rows: list[_Row], separator: str, body: _Body
+) -> _Header | None:
+    """A line of words just above the data, one for each column."""
+    start = next((row for row in body.rows if _is_data(row, body)), body.rows[0]).line
+    above = [number for number in sample if number < start]
+    plain = [row.line for row in rows if row.line < start]
+    for number in plain[-2:] + above[::-1][:2]:
+        for header in _as_headers(number, sample[number], separator):
+            named = [header.names[i] for i in body.numeric if i < len(header.names)]
+            if header.fits(body) and not any(map(is_number, named)) and any(map(is_text, named)):
+                return header
+    return None
+
+
+def _first_line(rows: list[_Row], header: _Header | None, body: _Body) -> tuple[int, list[str]]:
+    """Where the data begin, with a note on anything skipped that could have been data."""
+    top = header.line if header else 0
+    below = [row for row in rows if row.line > top]
+    notes = []
+    if header:
+        while len(notes) < _MOST_UNIT_ROWS and _is_units(below[0], body):
+            notes.append(f"Line {below.pop(0).line} has no numbers, and was skipped as units.")
+    else:
+        below = [row for row in below if row.line >= body.rows[0].line or _is_data(row, body)]
+        top = below[0].line
+    skipped = [row.line for row in rows if row.line < top and _is_data(row, body)]
+    if skipped:
+        notes.append(f"Numbers above the header, from line {skipped[0]} on, were skipped.")
+    return below[0].line, notes
+
+
+def _is_units(row: _Row, body: _Body) -> bool:
+    words = [cell for i, cell in enumerate(row.cells) if i in body.numeric and is_text(cell)]
+    return not row.numbers and bool(words) and not any(map(LIMIT.match, words))
+
+
+def _names(header: _Header | None, body: _Body, separator: str) -> tuple[list[str], str, list[str]]:
+    """The column names, why there are none, and notes."""
+    unnamed = [""] * body.filled
+    if header is None:
+        return unnamed, "no header line names them", []
+    count = filled_width(header.names)
+    if header.fits(body):
+        return header.names[: max(count, body.filled)], "", []
+    mismatch = f"has {count} names, but line {body.rows[0].line} has {body.width} cells"
+    # Between spaces, one name of two words shifts all later names, so allow little there.
+    if count == body.width + 1 or (count > body.width and separator != WHITESPACE):
+        names = header.names[: body.width] if separator == WHITESPACE else header.names
+        outcome = f"names were matched from the left, leaving out {header.names[body.width]!r}"
+        return names, "", [f"Line {header.line} {mismatch}: {outcome}."]
+    fix = "give every column one name, and quote cells that hold the separator"
+    return unnamed, f"line {header.line} {mismatch}: {fix}", []
