@@ -32,7 +32,6 @@ class Outcome:
     """One source's chains, and what is known about them. No findings means converged."""
 
     chains: Floats  # (coordinates, chains, steps), without the burn-in
-    peaks: Floats  # (modes, coordinates): the maxima that the search found, highest first
     findings: tuple[Finding, ...] = ()
     log_evidence: float | None = None
     log_evidence_error: float | None = None

@@ -5,22 +5,12 @@ runs over long contiguous rows, however few the coordinates.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-
-
-class Expansion(NamedTuple):
-    """A quadratic approximation of a log density around one point per source."""
-
-    point: Floats  # (sources, coordinates)
-    value: Floats  # (sources,)
-    gradient: Floats  # (sources, coordinates)
-    # (sources, rows, coordinates); root.T @ root is the curvature. The product itself
-    # would lose a line whose x is a Julian date to rounding.
-    root: Floats
+from credfit.engine.differences import Expansion, expand_by_differences
 
 
 class Target(ABC):
@@ -32,7 +22,13 @@ class Target(ABC):
     sources: int = 1
     low: Floats  # (sources, coordinates); may be infinite
     high: Floats
-    improper: Mask  # (coordinates,): true where the prior cannot be normalised
+    width: Floats  # the prior's rough extent; infinite where nothing sets a scale
+    hint: Floats  # where the user expects the mode; NaN where they did not say
+    improper: Mask  # (coordinates,): the prior cannot be normalised
+    unranged: Mask  # improper, and the data may fail to confine it
+    linear: Mask  # the residuals are jointly linear in these
+    has_residuals: bool = False  # so that every expansion has a sound curvature
+    single_peaked: bool = False  # known in advance
     batched: bool  # whether many points cost far less than as many calls
     size: int = 1  # data values per evaluation: a measure of cost that needs no clock
 
@@ -56,6 +52,33 @@ class Target(ABC):
         """The unnormalised log posterior, (sources, count)."""
         log_prior = self.log_prior(points)
         return log_prior + self.log_likelihood(points, log_prior > -np.inf)
+
+    def extent(self, points: Floats) -> Floats:
+        """How far each coordinate of (sources, coordinates) might plausibly have to move."""
+        return np.where(self.width < np.inf, self.width, 3 * np.abs(points) + (points == 0))
+
+    def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:
+        """The log density's expansion at one point per source, given one from nearby.
+
+        Unless ``exact``, the curvature may be an update of the previous one.
+        """
+        room = np.minimum(points - self.low, self.high - points)
+        return expand_by_differences(
+            self.log_density,
+            points,
+            np.minimum(room, 0.1 * self.extent(points)),
+            previous,
+            exact=exact,
+            thrifty=not self.batched,
+        )
+
+    def adequacy(self, points: Floats, log_density: Floats) -> Floats:
+        """For each source, 1 if the point explains the data, -1 if not, and 0 if unknown."""
+        return np.zeros(len(points))
+
+    def mirrors(self) -> tuple[Indices, Floats]:
+        """Orders and signs, each (candidates, coordinates), that may leave the density as it is."""
+        return np.empty((0, self.dimension), np.intp), np.empty((0, self.dimension))
 
     def take(self, sources: Indices) -> Self:
         """The target of the given sources, which may repeat."""

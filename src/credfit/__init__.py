@@ -1,0 +1,57 @@
+"""Fit models to measurements: the posterior, the evidence and a verdict from one call."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
+
+if TYPE_CHECKING:
+    from credfit import methods, priors
+    from credfit.fitting.diagnose import diagnose
+    from credfit.fitting.fit import fit
+    from credfit.fitting.sample import sample, sample_density
+    from credfit.results.diagnosis import Diagnosis
+    from credfit.results.mode import Mode
+    from credfit.results.posterior import Posterior
+
+__all__ = [
+    "ConvergenceWarning",
+    "Diagnosis",
+    "ImproperPosterior",
+    "InputError",
+    "Mode",
+    "NotConverged",
+    "Posterior",
+    "diagnose",
+    "fit",
+    "methods",
+    "priors",
+    "sample",
+    "sample_density",
+]
+
+# Each name is loaded when first used, so a program pays only for what it calls.
+_HOMES = {
+    "Diagnosis": "results.diagnosis",
+    "Mode": "results.mode",
+    "Posterior": "results.posterior",
+    "diagnose": "fitting.diagnose",
+    "fit": "fitting.fit",
+    "sample": "fitting.sample",
+    "sample_density": "fitting.sample",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            globals()[name] = getattr(import_module(f"credfit.{_HOMES[name]}"), name)
+            return globals()[name]
+        if name in __all__:
+            return import_module(f"credfit.{name}")
+        if name == "__version__":
+            return import_module("importlib.metadata").version("credfit")
+        raise AttributeError(f"module 'credfit' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

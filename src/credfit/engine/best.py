@@ -1,0 +1,36 @@
+"""The highest point of each source's density."""
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.engine.climb import Ascent, climb
+from credfit.engine.target import Target
+
+_CANDIDATES = 4
+_NEAR_TOP = 3.0  # the search's barrier can hold a peak this far under its own maximum
+_TIED = 0.03  # mirror images differ by rounding, which reaches this where errors are tiny
+
+
+def highest_point(target: Target, candidates: Floats, tilt: Floats) -> Floats:
+    """Maximise log density + tilt @ point for one source, from (candidates, coordinates).
+
+    Of equal maxima, the one nearest the hint is returned.
+    """
+    values = target.log_density(candidates.T[None])[0] + candidates @ tilt
+    sizes = np.abs(candidates) + np.abs(target.hint) + 1e-300
+    distance = np.nansum(((candidates - target.hint) / sizes) ** 2, axis=1)
+    tied = values >= values.max() - _NEAR_TOP
+    nearest = np.where(tied, distance, np.inf).argmin()
+    chosen = np.unique([nearest, *(-values).argsort()[: min(_CANDIDATES, tied.sum())]])
+    ascent = Ascent(
+        tolerance=1e-11 if target.has_residuals else 1e-6,
+        iterations=200 if target.has_residuals else 30,
+        barrier=False,
+        exact=target.batched and target.dimension < 12,
+        tilt=tilt,
+    )
+    ends = climb(target, candidates[chosen], np.zeros(len(chosen), np.intp), ascent)
+    values = ends.value + ends.point @ tilt
+    favoured = (chosen == nearest) & np.isfinite(target.hint).any()
+    best: Floats = ends.point[(values + _TIED * favoured).argmax()]
+    return best

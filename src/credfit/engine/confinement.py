@@ -1,0 +1,78 @@
+"""Tell whether the data confine the coordinates that have no prior range."""
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices, Mask
+from credfit.engine.algebra import column_norms
+from credfit.engine.climb import Ascent, climb
+from credfit.engine.peaks import PLATEAU_DEPTH, Peaks
+from credfit.engine.target import Target
+
+_DEGENERATE = 1e11  # marginal over conditional deviation
+_FIRST_STRIDE = 8.0  # deviations: a Gaussian has dropped by 32 there
+_GROWTH = 3.0
+_FAR = 500.0  # deviations, beyond which a level profile counts as a plateau
+_FARTHEST = 1e6
+_TESTED_PEAKS = 8
+
+
+def unconfined(target: Target, peaks: Peaks) -> Mask:
+    """Which coordinates (sources, coordinates) can run off without the fit getting much worse.
+
+    Each is pushed out both ways while the others follow. It is free if the profile stays
+    within ``PLATEAU_DEPTH`` of the peak, and falls no faster than 1 / distance.
+    """
+    free = np.zeros((target.sources, target.dimension), dtype=bool)
+    top = peaks.value.max(axis=1)
+    tested = (peaks.value > top[:, None] - PLATEAU_DEPTH) & (peaks.log_mass > -np.inf)
+    tested &= ~peaks.mirrored | (peaks.mirrored.cumsum(axis=1) == 1)
+    tested &= tested.cumsum(axis=1) <= _TESTED_PEAKS
+    source, peak, coordinate = np.nonzero(tested[..., None] & target.unranged)
+    if not len(source):
+        return free
+    rows = np.arange(len(source))
+    factor = peaks.factor[source, peak]
+    sd = column_norms(factor.mT)[rows, coordinate]
+    degenerate = sd * column_norms(peaks.root)[source, peak, coordinate] > _DEGENERATE
+    free[source[degenerate], coordinate[degenerate]] = True
+    # A linear model's curvature is the same everywhere, so it has told all.
+    if (target.single_peaked and target.linear[target.unranged].all()) or free.any(axis=1).all():
+        return free
+    along = (factor @ factor[rows, coordinate, :, None])[..., 0] / sd[:, None]
+    origin = peaks.point[source, peak]
+    source, coordinate = np.tile(source, 2), np.tile(coordinate, 2)
+    runs_off = _walk(
+        target, top, source, coordinate, np.tile(origin, (2, 1)), np.vstack([along, -along])
+    )
+    free[source[runs_off], coordinate[runs_off]] = True
+    return free
+
+
+def _walk(
+    target: Target, top: Floats, source: Indices, coordinate: Indices, origin: Floats, along: Floats
+) -> Mask:
+    """Follow each profile outward in growing strides; ``along`` is one deviation's move."""
+    ascent = Ascent(tolerance=0.05, iterations=60, barrier=False, margin=PLATEAU_DEPTH + 5)
+    held = np.arange(target.dimension) == coordinate[:, None]
+    runs_off = np.zeros(len(origin), dtype=bool)
+    # The second copy leaps straight out, in case a valley lies before the plateau.
+    walk = np.tile(np.arange(len(origin)), 2)
+    distance = np.repeat([_FIRST_STRIDE, _FAR], len(origin))
+    points, heading = origin[walk], along[walk] * distance[:, None]
+    last = np.full(len(walk), np.inf)
+    while len(walk):
+        part = target.take(source[walk])
+        tries = np.stack([points + heading, points + heading * held[walk]], axis=2)
+        inside = (tries > part.low[..., None]) & (tries < part.high[..., None])
+        possible = (inside[..., 1] | ~held[walk]).all(axis=1)
+        tries = np.where(inside, tries, points[..., None])
+        starts = tries[np.arange(len(walk)), :, part.log_density(tries).argmax(axis=1)]
+        ends = climb(target, starts, source[walk], ascent, best=top, held=held[walk])
+        near_top = possible & (ends.value > top[source[walk]] - PLATEAU_DEPTH)
+        level = (distance >= _FAR) & (last - ends.value < np.log(_GROWTH) + 0.1)
+        runs_off[walk[near_top & level]] = True
+        going = near_top & ~runs_off[walk] & (distance < _FARTHEST)
+        heading = (ends.point - points) * np.where(np.isinf(last), _GROWTH - 1, _GROWTH)[:, None]
+        walk, points, heading = walk[going], ends.point[going], heading[going]
+        last, distance = ends.value[going], distance[going] * _GROWTH
+    return runs_off

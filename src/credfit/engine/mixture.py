@@ -1,0 +1,157 @@
+"""A mixture of transformed Student-t distributions, one mixture for each source."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+from credfit.engine.algebra import gather, log_add, select
+from credfit.engine.bend import Bend
+from credfit.engine.unbounding import bounded_rows, rebound, unbound
+
+# Every component has a wide, heavy-tailed share, which keeps the importance weights bounded.
+_WIDE_SHARE = 0.06
+_WIDE_FREEDOM = 3.0
+_WIDE_VARIANCE = 1.8
+_CHUNK_VALUES = 24_000
+
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+
+
+class Mixture(NamedTuple):
+    """Arrays have leading axes (sources, components).
+
+    A component is a spherical distribution in its own *latent* space. Points get there by
+    unbounding, whitening and an optional bend.
+    """
+
+    log_weight: Floats
+    low: Floats
+    high: Floats
+    centre: Floats
+    whitener: Floats
+    factor: Floats  # the whitener's inverse
+    log_height: Floats  # the log determinant of the whitener
+    freedom: Floats  # of the core Student-t, which has unit variance
+    bend: Bend | None
+
+    def to_latent(self, points: Floats) -> tuple[Floats, Floats]:
+        """For points (sources, 1 or components, coordinates, count), with the log Jacobian."""
+        offsets = points - self.centre[..., None]
+        log_jacobian = self.log_height[..., None]
+        if rows := bounded_rows(self.low, self.high):
+            unbounded, slopes = unbound(
+                points[:, :, rows], self.low[..., rows], self.high[..., rows]
+            )
+            offsets[:, :, rows] = unbounded - self.centre[:, :, rows, None]
+            log_jacobian = log_jacobian + slopes.sum(axis=2)
+        latent = self.whitener @ offsets
+        if self.bend is not None:
+            latent, log_slope = self.bend.to_latent(latent)
+            log_jacobian = log_jacobian + log_slope
+        return latent, log_jacobian
+
+    def _from_latent(self, latent: Floats) -> Floats:
+        whitened = latent if self.bend is None else self.bend.from_latent(latent)
+        points = self.factor @ whitened + self.centre[..., None]
+        if rows := bounded_rows(self.low, self.high):
+            points[:, :, rows] = rebound(
+                points[:, :, rows], self.low[..., rows], self.high[..., rows]
+            )
+        return points
+
+    def log_terms(self, points: Floats) -> Floats:
+        """Each component's weighted log density at (sources, coordinates, count)."""
+        sources, components, dimension = self.centre.shape
+        size = max(32, _CHUNK_VALUES // (sources * components * dimension))
+        terms = np.empty((sources, components, points.shape[-1]))
+        heights = self._log_heights()
+        for first in range(0, points.shape[-1], size):
+            latent, log_jacobian = self.to_latent(points[:, None, :, first : first + size])
+            radius = np.einsum("smdn,smdn->smn", latent, latent)
+            core, wide = self._log_radial(radius, self.freedom[..., None], heights)
+            terms[..., first : first + size] = log_add(core, wide) + log_jacobian
+        return np.fmax(terms + self.log_weight[..., None], -np.inf)
+
+    def _log_heights(self) -> tuple[Floats, float]:
+        dimension = self.centre.shape[-1]
+        core = _log_t_height(self.freedom, self.freedom - 2, dimension)
+        wide = _log_t_height(_WIDE_FREEDOM, _WIDE_FREEDOM * _WIDE_VARIANCE, dimension)
+        return core[..., None] + math.log(1 - _WIDE_SHARE), float(wide) + math.log(_WIDE_SHARE)
+
+    def _log_radial(
+        self, radius: Floats, freedom: Floats, heights: tuple[Floats, float]
+    ) -> tuple[Floats, Floats]:
+        """The core's and the wide share's log densities at a squared latent radius."""
+        dimension = self.centre.shape[-1]
+        core = np.log(1 + radius / (freedom - 2)) * (-0.5 * (freedom + dimension))
+        wide = np.log(1 + radius / (_WIDE_FREEDOM * _WIDE_VARIANCE))
+        return heights[0] + core, heights[1] - 0.5 * (_WIDE_FREEDOM + dimension) * wide
+
+    def draw(self, rng: np.random.Generator, components: Indices) -> Floats:
+        """A point from each of the components (sources, count)."""
+        wide = rng.random(components.shape) < _WIDE_SHARE
+        freedom = gather(self.freedom, components)
+        latent = rng.standard_normal((len(components), self.centre.shape[-1], components.shape[1]))
+        latent *= _draw_scale(rng, freedom, wide, 0, 0.0)[:, None]
+        return self._by_component(latent, components, forward=False)
+
+    def nudge(
+        self, rng: np.random.Generator, points: Floats, components: Indices, stride: Floats
+    ) -> Floats:
+        """A Crank-Nicolson step in each point's latent space; a stride of one forgets the point.
+
+        The step is reversible for that component, so it is accepted like an independent draw.
+        """
+        latent = self._by_component(points, components, forward=True)
+        radius = np.einsum("sdn,sdn->sn", latent, latent)
+        freedom = gather(self.freedom, components)
+        core_height, wide_height = self._log_heights()
+        heights = gather(core_height[..., 0], components), wide_height
+        core, wide = self._log_radial(radius, freedom, heights)
+        is_wide = rng.logistic(size=radius.shape) < wide - core
+        scale = _draw_scale(rng, freedom, is_wide, latent.shape[1], radius)
+        noise = (stride * scale)[:, None] * rng.standard_normal(latent.shape)
+        moved = np.sqrt(1 - stride**2)[:, None] * latent + noise
+        return self._by_component(moved, components, forward=False)
+
+    def _by_component(self, points: Floats, components: Indices, *, forward: bool) -> Floats:
+        """Map each point by its own component, in tiles that each belong to just one."""
+        sources, count = self.log_weight.shape
+
+        def apply(part: Mixture, tiles: Floats) -> Floats:
+            return (
+                part.to_latent(tiles[:, None])[0] if forward else part._from_latent(tiles[:, None])
+            )[:, 0]
+
+        if count == 1:
+            return apply(self, points)
+        keys = (components + count * np.arange(sources)[:, None]).ravel()
+        members = np.bincount(keys, minlength=sources * count)
+        size = -(-components.shape[1] // (2 * count))
+        tiles_of = -(-members // size)
+        rank = np.empty_like(keys)
+        rank[keys.argsort(kind="stable")] = np.arange(len(keys))
+        rank -= (members.cumsum() - members)[keys]
+        tile, slot = (tiles_of.cumsum() - tiles_of)[keys] + rank // size, rank % size
+        owners = np.repeat(np.arange(sources * count), tiles_of)[:, None]
+        tiles = np.zeros((len(owners), points.shape[1], size))
+        tiles[tile, :, slot] = points.mT.reshape(len(keys), -1)
+        mapped = apply(select(self, np.divmod(owners, count)), tiles)[tile, :, slot]
+        return np.ascontiguousarray(mapped.reshape(sources, -1, points.shape[1]).mT)
+
+
+def _log_t_height(freedom: Floats | float, spread: Floats | float, dimension: int) -> Floats:
+    gammas = _log_gamma((freedom + dimension) / 2) - _log_gamma(freedom / 2)
+    height: Floats = gammas - 0.5 * dimension * np.log(math.pi * spread)
+    return height
+
+
+def _draw_scale(
+    rng: np.random.Generator, freedom: Floats, wide: Floats, dimension: int, radius: Floats | float
+) -> Floats:
+    """The Gaussian scale behind a Student-t, given a point of this squared radius, if any."""
+    spread = np.where(wide, _WIDE_FREEDOM * _WIDE_VARIANCE, freedom - 2) + radius
+    shape = np.where(wide, _WIDE_FREEDOM, freedom) + dimension
+    return np.sqrt(spread / rng.chisquare(shape))

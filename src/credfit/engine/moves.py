@@ -1,0 +1,92 @@
+"""Metropolis-Hastings moves for many chains at once."""
+
+import math
+
+import numpy as np
+
+from credfit.arrays import Floats, Mask
+from credfit.engine.algebra import gather, join, log_sum
+from credfit.engine.proposal import Batch, Proposal
+from credfit.engine.target import Target
+
+
+def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> Batch:
+    """Run the chains at ``state`` through offers drawn from the proposal, dealt out in turn.
+
+    The result has the count axis replaced by (chains, steps).
+    """
+    sources, chains = state.log_density.shape
+    log_weight = offers.log_weight.reshape(sources, -1, chains).transpose(1, 0, 2)
+    log_weight = log_weight.reshape(len(log_weight), -1)
+    bids = log_weight + rng.standard_exponential(log_weight.shape)
+    accepted = np.empty(bids.shape, dtype=bool)
+    current = state.log_weight.ravel()
+    for bid, offered, taken in zip(bids, log_weight, accepted, strict=True):
+        np.putmask(current, np.greater(bid, current, taken), offered)
+    latest = np.maximum.accumulate(accepted * np.arange(1, len(bids) + 1)[:, None], axis=0)
+    indices = latest.T.reshape(sources, chains, -1) * chains + np.arange(chains)[:, None]
+    return join([state, offers], axis=-1).pick(indices)
+
+
+def differential_offers(
+    points: Floats, archive: Floats, scale: float, rng: np.random.Generator
+) -> Floats:
+    """Symmetric offers: each point plus a multiple of the difference of two archived ones.
+
+    The multiples span a wide range, and some offers change only a few coordinates, since
+    no one size suits the neck of a funnel and its mouth.
+    """
+    sources, dimension, count = points.shape
+    pairs = gather(archive, rng.integers(archive.shape[2], size=(sources, 2, count)))
+    kind = rng.random((sources, 1, count))
+    multiple = scale / np.sqrt(dimension) * np.exp(0.8 * rng.standard_normal(kind.shape))
+    multiple = np.where(kind < 0.1, 1.0, multiple)  # carries a point from mode to mode
+    changed = (kind < 0.75) | (rng.random(points.shape) < min(0.5, 2 / dimension))
+    offers: Floats = points + changed * multiple * (pairs[:, :, 0] - pairs[:, :, 1])
+    return offers
+
+
+def accepted(log_ratio: Floats, rng: np.random.Generator) -> Mask:
+    return log_ratio + rng.standard_exponential(log_ratio.shape) > 0
+
+
+def retuned(scale: float, taken: Mask, goal: float) -> float:
+    """A step size moved toward the one whose acceptance is ``goal``."""
+    return scale * math.exp(np.count_nonzero(taken) / max(taken.size, 1) - goal)
+
+
+class LocalMoves:
+    """Crank-Nicolson and differential-evolution steps, which free chains that offers miss."""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.stride, self.scale = 0.4, 1.0
+
+    def run(
+        self, state: Batch, proposal: Proposal, archive: Floats, steps: int, *, tune: bool
+    ) -> Batch:
+        """Take ``steps`` steps, in each of which every chain makes one move or the other."""
+        rng, mixture = self.rng, proposal.mixtures[0]
+        points, log_density, _ = state
+        terms = mixture.log_terms(points)
+        for _ in range(steps):
+            shape = log_density.shape
+            component = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)
+            stride = np.minimum(self.stride * np.exp(0.7 * rng.standard_normal(shape)), 1)
+            is_nudge = rng.random(shape) < 0.65
+            offers = np.where(
+                is_nudge[:, None],
+                mixture.nudge(rng, points, component, stride),
+                differential_offers(points, archive, self.scale, rng),
+            )
+            offered, offered_terms = self.target.log_density(offers), mixture.log_terms(offers)
+            correction = log_sum(terms, axis=1) - log_sum(offered_terms, axis=1)
+            taken = accepted(offered - log_density + np.where(is_nudge, correction, 0.0), rng)
+            points = np.where(taken[:, None], offers, points)
+            terms = np.where(taken[:, None], offered_terms, terms)
+            log_density = np.where(taken, offered, log_density)
+            if tune:
+                self.stride = min(1.0, retuned(self.stride, taken[is_nudge], 0.35))
+                self.scale = min(3.0, retuned(self.scale, taken[~is_nudge], 0.25))
+        log_proposal = proposal.log_density(self.target, points, self.target.log_prior(points))
+        return Batch(points, log_density, log_proposal)

@@ -1,0 +1,152 @@
+"""Find every mode that matters, by climbing from more and more starts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from credfit.arrays import Floats, Mask
+from credfit.engine.algebra import gather, select
+from credfit.engine.climb import Ascent, climb
+from credfit.engine.outcome import Fault, Finding
+from credfit.engine.peaks import Peaks, as_peaks, merge
+from credfit.engine.scouting import mirror_images, scout
+from credfit.engine.target import Target
+
+_FIRST_STARTS = 16
+_LEAST_HITS = 8  # on the peaks that matter, together
+_AMPLE_HITS = 40  # enough, even if most starts end elsewhere
+_HITS_ON_EACH = 3
+_STARTS_PER_MODE = 32
+_STARTS_IF_POOR = 128  # a fit that is poor is the best sign of a better one elsewhere
+_MATTERS = np.log(0.005)
+_REFINED = 16  # the heaviest peaks, which get as many iterations as they need
+
+
+class Search:
+    """One search of all of a target's sources. ``peaks`` is usable after any interruption."""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.peaks: Peaks | None = None
+        self.findings: list[tuple[Finding, ...]] = [()] * target.sources
+        self._ascent = Ascent(margin=25 + 3 * target.dimension)
+        self._starts = np.zeros(target.sources)
+        self._mirrored_value = np.full(target.sources, -np.inf)
+        self._oversampling = 1
+        dimension = target.dimension
+        per_call = target.size if target.batched else max(target.size, 2000)
+        per_step = 3 if target.has_residuals and target.batched else dimension + 1
+        self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, 2048))
+        self._scouts = int(np.clip(1.5e6 / per_call, 400, 60_000))
+
+    def run(self) -> Peaks:
+        """Search until each source is settled. A source with no density has log_mass -inf."""
+        target = self.target
+        going = np.ones(target.sources, dtype=bool)
+        count, scouted = _FIRST_STARTS, target.single_peaked
+        peaks = self._explore(going, count, first=True)
+        while True:
+            going &= ~self._is_settled(peaks)
+            adequacy = target.adequacy(peaks.point[:, 0], peaks.value[:, 0])
+            if not target.single_peaked:
+                going |= (adequacy < 0) & (self._starts < min(_STARTS_IF_POOR, self._most_starts))
+            # A best peak that few starts have reached may well have a better neighbour.
+            limit = np.where(peaks.hits[:, 0] < _HITS_ON_EACH, 4, 1) * self._most_starts
+            going &= (self._starts < np.minimum(limit, 2048)) & (count < 2**13)
+            doubtful = going | ((adequacy < 1) & (not scouted))
+            if not doubtful.any():
+                return self._refine(peaks)
+            if going.any():
+                peaks = self._explore(going, min(count, 1024), first=False)
+                count *= 2
+            before = peaks.log_mass
+            peaks = self._scout(peaks, doubtful, max(8, min(count // 4, 48)))
+            scouted = True
+            going |= doubtful & _has_changed(before, peaks.log_mass)
+
+    def absorb(self, starts: Floats, *, hits: float = 1, mirrored: bool = False) -> Peaks:
+        """Climb from (sources, coordinates, count), where not NaN, and merge what is found."""
+        found = self._climb(starts, self._ascent, hits=hits, mirrored=mirrored)
+        self.peaks = merge(self.target, [found] if self.peaks is None else [self.peaks, found])
+        if hits:
+            self._starts += (found.value > -np.inf).sum(axis=1)
+        return self.peaks
+
+    def _climb(self, starts: Floats, ascent: Ascent, *, hits: float, mirrored: bool) -> Peaks:
+        started = ~np.isnan(starts[:, 0])
+        best = None if self.peaks is None else self.peaks.value.max(axis=1)
+        summits = climb(self.target, starts.mT[started], started.nonzero()[0], ascent, best=best)
+        return as_peaks(summits, started, hits=hits, mirrored=mirrored)
+
+    def _explore(self, wanted: Mask, count: int, *, first: bool) -> Peaks:
+        target = self.target
+        starts = target.draw(self.rng, count * self._oversampling)
+        if first:
+            starts[..., 0] = np.where(np.isnan(target.hint), starts[..., 0], target.hint)
+        elif self._oversampling > 1:
+            starts = gather(
+                starts, (-target.log_density(starts) == np.inf).argsort(axis=1)[:, :count]
+            )
+        before = self._starts.copy()
+        peaks = self.absorb(np.where(wanted[:, None, None], starts, np.nan))
+        if ((self._starts - before)[wanted] < count / 2).any():  # much of the prior is excluded
+            most = 2**24 // (count * max(target.size, target.dimension)) if target.batched else 8
+            self._oversampling = max(1, min(8 * self._oversampling, most))
+        return self._reflect(peaks)
+
+    def _scout(self, peaks: Peaks, wanted: Mask, count: int) -> Peaks:
+        rows = np.flatnonzero(wanted & (peaks.log_mass[:, 0] > -np.inf))
+        if not len(rows):
+            return peaks
+        starts = np.full((len(wanted), self.target.dimension, count), np.nan)
+        starts[rows] = scout(
+            self.target.take(rows), select(peaks, rows), self.rng, self._scouts, count
+        )
+        return self._reflect(self.absorb(starts))
+
+    def _reflect(self, peaks: Peaks) -> Peaks:
+        """Add the mirror images of a heaviest peak that is new."""
+        wanted = (np.abs(peaks.value[:, 0] - self._mirrored_value) > 0.1) & ~peaks.mirrored[:, 0]
+        if self.target.single_peaked or not wanted.any():
+            return peaks
+        self._mirrored_value = peaks.value[:, 0]
+        images, overflow = mirror_images(self.target, peaks, wanted)
+        for source in np.flatnonzero(wanted):
+            self.findings[source] = (Finding(Fault.TOO_MANY_MODES),) if overflow[source] else ()
+        return self.absorb(images, hits=0, mirrored=True) if images.size else peaks
+
+    def _is_settled(self, peaks: Peaks) -> Mask:
+        matters = peaks.log_share > _MATTERS
+        hits = np.vecdot(peaks.hits, matters | peaks.mirrored)
+        separate = matters & ~peaks.mirrored
+        modes = separate.sum(axis=1) + peaks.mirrored.any(axis=1)
+        settled: Mask = (
+            (hits >= np.clip(self._starts / 3, _LEAST_HITS, _AMPLE_HITS))
+            & ((peaks.hits >= _HITS_ON_EACH) | ~separate).all(axis=1)
+            & ((modes == 1) | (self._starts >= _STARTS_PER_MODE * modes))
+        )
+        return settled | np.array([bool(found) for found in self.findings])
+
+    def _refine(self, peaks: Peaks) -> Peaks:
+        """Finish the climbs that matter, and replace updated curvatures by measured ones."""
+        target = self.target
+        is_measured = target.has_residuals or (target.batched and target.dimension < 12)
+        rough = (peaks.log_mass > -np.inf) & ~(peaks.converged & is_measured)
+        rough[:, _REFINED:] = False
+        if not rough.any():
+            return peaks
+        ascent = replace(self._ascent, exact=True, iterations=400 if target.has_residuals else 20)
+        starts = np.where(rough[:, None], peaks.point.mT, np.nan)
+        refined = self._climb(starts, ascent, hits=0, mirrored=False)
+        refined = refined._replace(hits=peaks.hits, mirrored=peaks.mirrored)
+        replaced = refined.log_mass > -np.inf
+        others = peaks._replace(log_mass=np.where(replaced, -np.inf, peaks.log_mass))
+        self.peaks = merge(target, [others, refined])
+        return self._reflect(self.peaks)
+
+
+def _has_changed(before: Floats, after: Floats) -> Mask:
+    """Whether a peak that matters has appeared."""
+    level = after[:, :1] + _MATTERS
+    changed: Mask = (after > level).sum(axis=1) != (before > level).sum(axis=1)
+    return changed

@@ -1,0 +1,56 @@
+"""Decide whether chains can be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.diagnostics import LARGEST_RHAT, Mixing, mean_error, sd_error
+from credfit.engine.outcome import Fault, Finding
+
+_TAIL_SHARE = 0.5  # of the wanted bulk ESS, for the 5 % and 95 % quantiles
+_DRIFT = 4.0  # combined standard errors
+_LARGEST_EVIDENCE_ERROR = 0.1
+
+
+def shortfall(mixed: Mixing, ess: int) -> Floats:
+    """The factor by which each series must grow to reach the wanted ESS; infinite if stuck."""
+    lack = np.maximum(ess / mixed.bulk_ess, _TAIL_SHARE * ess / mixed.tail_ess)
+    return np.where(lack > 0, lack, np.inf)
+
+
+def mixing_findings(mixed: Mixing, ess: int) -> list[Finding]:
+    """For one source."""
+    return _found(Fault.CHAINS_DISAGREE, ~(mixed.rhat < LARGEST_RHAT)) + _found(
+        Fault.FEW_DRAWS, shortfall(mixed, ess) > 1
+    )
+
+
+class Round(NamedTuple):
+    """One stretch of one source's chains."""
+
+    chains: Floats  # (coordinates, chains, steps)
+    log_evidence: float
+    log_evidence_error: float
+
+
+def drift_findings(earlier: Round, later: Round, *, has_evidence: bool) -> list[Finding]:
+    """Whether a mean, a spread or the evidence is still moving from round to round."""
+    # Beyond the quartiles the scale turns logarithmic, so that heavy tails have moments too.
+    low, middle, high = np.quantile(later.chains, (0.25, 0.5, 0.75), axis=(1, 2), keepdims=True)
+    first, second = (np.arcsinh((r.chains - middle) / (high - low)) for r in (earlier, later))
+    moved = np.zeros(len(first), dtype=bool)
+    for statistic, error in ((np.mean, mean_error), (np.std, sd_error)):
+        change = statistic(second, axis=(1, 2)) - statistic(first, axis=(1, 2))
+        moved |= ~(np.abs(change) < _DRIFT * np.hypot(error(first), error(second)))
+    findings = _found(Fault.DRIFTING, moved)
+    allowed = _DRIFT * np.hypot(earlier.log_evidence_error, later.log_evidence_error)
+    # Even where it is not reported, a moving normalisation means that mass is being found.
+    steady = abs(later.log_evidence - earlier.log_evidence) < allowed
+    if not steady or (has_evidence and not later.log_evidence_error < _LARGEST_EVIDENCE_ERROR):
+        findings.append(Finding(Fault.EVIDENCE_UNSTEADY))
+    return findings
+
+
+def _found(fault: Fault, shown_by: Floats) -> list[Finding]:
+    return [Finding(fault, tuple(np.flatnonzero(shown_by).tolist()))] if shown_by.any() else []

@@ -1,0 +1,55 @@
+"""Say in words what the engine found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.engine.outcome import Fault, Finding
+from credfit.problem.parameters import Parameters
+
+_NAMED = 6
+_EDGE = 0.1  # of a standard deviation
+_CUT_OFF_SHARE = 0.008  # within the edge: a Gaussian cut at about 1.8 deviations
+
+_PROBLEMS = {
+    Fault.CUT_SHORT: "the run was cut short before it had converged",
+    Fault.FEW_DRAWS: "there are too few independent draws{of}",
+    Fault.CHAINS_DISAGREE: "the chains disagree{on}",
+    Fault.DRIFTING: "the estimates{of} have not been seen to settle",
+    Fault.EVIDENCE_UNSTEADY: "the evidence has not settled",
+    Fault.MODE_MISSED: "there is a mode that the chains do not visit in its right proportion",
+    Fault.TOO_MANY_MODES: (
+        "interchangeable terms or free signs make over a thousand mirror-image modes; "
+        "give priors that tell the terms apart, and positive ranges for widths"
+    ),
+    Fault.UNCONFINED: (
+        "the data do not confine {names}: the fit stays nearly as good however far out, so "
+        "the answer depends on a prior range. Give a prior for {names}"
+    ),
+}
+ADVICE = (
+    "Try narrower priors, parameters that are less entangled, or a model with fewer of them. "
+    "The unfinished result is in this exception's .posterior"
+)
+
+
+def describe(finding: Finding, names: Sequence[str]) -> str:
+    listed = [repr(names[index]) for index in finding.coordinates]
+    more = f" and {len(listed) - _NAMED} more" if len(listed) > _NAMED else ""
+    joined = ", ".join(listed[:_NAMED]) + more
+    return _PROBLEMS[finding.fault].format(
+        names=joined, of=joined and f" of {joined}", on=joined and f" on {joined}"
+    )
+
+
+def cut_off_notes(parameters: Parameters, coordinates: Floats) -> list[str]:
+    """For each prior edge at which the draws (parameters, count) are still dense."""
+    edge = _EDGE * coordinates.std(axis=1, keepdims=True)
+    gaps = coordinates - parameters.low[:, None], parameters.high[:, None] - coordinates
+    shares = np.array([np.count_nonzero(gap < edge, axis=1) for gap in gaps]) / gaps[0].shape[1]
+    return [
+        f"the prior cuts off {parameters.names[index]!r} at its {('lower', 'upper')[side]} edge, "
+        f"{parameters.priors[index].support[side]:.12g}"
+        for index, side in np.argwhere(shares.T > _CUT_OFF_SHARE)
+    ]

@@ -1,0 +1,104 @@
+"""Turn what users write as a prior into a ``Prior``."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.errors import InputError
+from credfit.priors.base import Prior
+from credfit.priors.standard import Uniform
+
+FLAT = Uniform(-math.inf, math.inf)
+
+
+class SciPyPrior(Prior):
+    """A continuous SciPy distribution, frozen or of the newer classes."""
+
+    def __init__(self, distribution: Any) -> None:
+        self._distribution = distribution
+        self._quantile = getattr(distribution, "ppf", None) or distribution.icdf
+        median = self._quantile(0.5)
+        if np.ndim(median) or not np.isfinite(median):
+            raise InputError("the SciPy distribution must be of one number, with valid settings")
+        if hasattr(distribution, "pmf") and distribution.pmf(median) > 0:
+            raise InputError(_DISCRETE)
+        low, high = distribution.support()
+        self._support = float(low), float(high)
+        self._width = float(self._quantile(0.9) - self._quantile(0.1))
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self._support
+
+    @property
+    def width(self) -> float:
+        return self._width
+
+    def log_density(self, coordinate: Floats) -> Floats:
+        return np.asarray(self._distribution.logpdf(coordinate), dtype=float)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return np.asarray(self._quantile(rng.random(count)), dtype=float)
+
+
+class InValues(Prior):
+    """A logarithmic prior, with the parameter's own value as the coordinate."""
+
+    def __init__(self, prior: Prior) -> None:
+        self._prior = prior
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self._prior.support
+
+    @property
+    def width(self) -> float:
+        if math.isinf(self._prior.width):
+            return math.inf
+        return float(np.ptp(self.draw(np.random.default_rng(0), 16)))
+
+    def log_density(self, coordinate: Floats) -> Floats:
+        logarithm = np.log(coordinate)
+        return self._prior.log_density(logarithm) - logarithm
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        return np.exp(self._prior.draw(rng, count))
+
+
+_DISCRETE = "a discrete distribution cannot be a prior: parameters are continuous"
+
+
+def as_prior(name: str, given: Any) -> Prior | float:
+    """The prior that ``given`` stands for, or the number at which it fixes the parameter."""
+    try:
+        return _convert(given)
+    except InputError as error:
+        raise InputError(f"the prior of {name!r}: {error}") from None
+
+
+def _convert(given: Any) -> Prior | float:
+    if isinstance(given, Prior):
+        return given
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    if isinstance(given, Real):
+        if math.isnan(given):
+            raise InputError("a parameter cannot be fixed at NaN")
+        return given if isinstance(given, int) else float(given)
+    if isinstance(given, tuple | list) and len(given) == 2:
+        if not all(isinstance(end, Real) for end in given):
+            raise InputError(f"{given!r} must be two plain numbers; an open end is float('inf')")
+        return Uniform(*given)
+    if hasattr(given, "freeze") or isinstance(given, type):
+        raise InputError("give the distribution its settings, as in stats.norm(0, 1)")
+    if hasattr(given, "logpdf") and hasattr(given, "support"):
+        return SciPyPrior(given)
+    if hasattr(given, "pmf"):
+        raise InputError(_DISCRETE)
+    raise InputError(
+        f"{given!r} is not a prior; give (low, high), a number, one of credfit.priors "
+        "or a SciPy distribution of one variable"
+    )

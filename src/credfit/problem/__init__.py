@@ -1,0 +1,1 @@
+"""Join a function, priors and data into a target for the engine."""

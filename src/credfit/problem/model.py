@@ -1,0 +1,108 @@
+"""A model function, bound to the x at which it is evaluated."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.errors import InputError
+from credfit.problem.dataset import map_arrays
+from credfit.problem.dual import SEED, Dual
+from credfit.problem.function import UserFunction, agree, is_undefined, real_array
+from credfit.problem.parameters import Parameters
+from credfit.problem.signature import Signature
+
+
+class Model(UserFunction):
+    """``model(x, **parameters)``, with its output flattened.
+
+    In the layout "shared", all rows see one read-only x. In "tiled", each row has its own
+    copy, for models that write into x or add terms to ``np.zeros_like(x)``.
+    """
+
+    layouts = ("shared", "tiled")
+    role = "model"
+
+    def __init__(
+        self, signature: Signature, parameters: Parameters, x: Any, probes: Floats
+    ) -> None:
+        super().__init__(parameters)
+        self.signature = signature
+        self._slots, self._fixed = parameters.taken_by(signature)
+        self.differentiable = False
+        self._x = map_arrays(x, lambda a: _frozen(a.astype(float) if a.dtype.kind == "i" else a))
+        try:
+            self.shape = self._find_shape(probes)
+        except (IndexError, TypeError):  # the model indexes with x, so it needs the integers
+            self._x = map_arrays(x, _frozen)
+            self.shape = self._find_shape(probes)
+        self.outputs = math.prod(self.shape)
+
+    def choose_layout(self, values: Floats) -> Floats:
+        expected = super().choose_layout(values)
+        if self.layout is not None:
+            with suppress(Exception):
+                self.differentiable = agree(self.differentiate(values)[0], expected)
+        return expected
+
+    def differentiate(self, values: Floats) -> tuple[Floats, dict[int, Floats]]:
+        """The predictions, and their derivatives by parameter index, each (rows, outputs)."""
+        columns = [Dual(column, {i: SEED}) for i, column in enumerate(self._columns(values.copy()))]
+        rows = values.shape[1]
+        result = self._call(self._batch_x(rows, self.layout), columns)
+        derivatives = {i: self._as_rows(part, rows) for i, part in result.derivatives.items()}
+        return self._as_rows(result.value, rows), derivatives
+
+    def _find_shape(self, probes: Floats) -> tuple[int, ...]:
+        for values in probes.T:
+            try:
+                return real_array(self._call_one(values), self.role).shape
+            except Exception as error:
+                if not is_undefined(error):
+                    error.add_note(f"The model was called with {self.parameters.describe(values)}")
+                    raise
+        raise InputError(
+            "the model overflows or is undefined at every parameter set tried, such as "
+            + self.parameters.describe(probes[:, 0])
+        )
+
+    def _call(self, x: Any, values: Any) -> Any:
+        arguments = {name: values[slot] for name, slot in self._slots.items()}
+        return self.signature.call((x,), arguments | self._fixed)
+
+    def _call_one(self, values: Floats) -> Any:
+        return self._call(map_arrays(self._x, np.ndarray.copy), values.copy())
+
+    def _flatten(self, result: Any) -> Floats:
+        array = real_array(result, self.role)
+        if array.size not in (1, self.outputs):
+            raise InputError(f"the model returned shape {array.shape}, but earlier {self.shape}")
+        return array.ravel()
+
+    def _call_batch(self, values: Floats, layout: str) -> Floats:
+        rows = values.shape[1]
+        return self._as_rows(self._call(self._batch_x(rows, layout), self._columns(values)), rows)
+
+    def _columns(self, values: Floats) -> Floats:
+        return values.reshape(values.shape + (1,) * max(1, len(self.shape)))
+
+    def _batch_x(self, rows: int, layout: str | None) -> Any:
+        if layout == "shared":
+            return map_arrays(self._x, np.ndarray.view)
+        return map_arrays(self._x, lambda array: np.repeat(array[None], rows, axis=0))
+
+    def _as_rows(self, result: Any, rows: int) -> Floats:
+        array = real_array(result, self.role)
+        if array.size != rows * self.outputs:
+            spread = np.empty((rows, *(self.shape or (1,))))
+            spread[...] = array
+            array = spread
+        return array.reshape(rows, self.outputs)
+
+
+def _frozen(array: Any) -> Any:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,144 @@
+"""The parameters of a problem: names, priors, and the map to the engine's coordinates."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Floats
+from credfit.errors import InputError
+from credfit.priors import Prior, Vector
+from credfit.priors.adapters import InValues, as_prior
+from credfit.problem.signature import Signature, check_names
+
+MOST_PARAMETERS = 1000
+
+
+class Parameters:
+    """The free parameters in order, with the elements of a vector counted one by one.
+
+    Arrays of coordinates or values have the parameters on their second-last axis.
+    """
+
+    def __init__(self, priors: Mapping[str, Any], *, logarithms: bool = True) -> None:
+        self.fixed: dict[str, float] = {}
+        self.slots: dict[str, int | slice] = {}
+        free: dict[str, Prior] = {}
+        for name, given in priors.items():
+            if isinstance(given, Vector):
+                self.slots[name] = slice(len(free), len(free) + len(given.elements))
+                free |= _elements(name, given)
+            elif isinstance(prior := as_prior(name, given), Prior):
+                self.slots[name] = len(free)
+                free[name] = prior
+            else:
+                self.fixed[name] = prior
+        if not free:
+            raise InputError(
+                "there is no parameter to fit: each is fixed, or has a default and no prior"
+            )
+        if len(free) > MOST_PARAMETERS:
+            raise InputError(f"{len(free)} parameters are past the limit of {MOST_PARAMETERS}")
+        self.names = tuple(free)
+        self.priors = [p if logarithms or not p.logarithmic else InValues(p) for p in free.values()]
+        self.low, self.high = np.array([prior.bounds for prior in self.priors]).T
+        self.width = np.array([prior.width for prior in self.priors])
+        self.logarithmic = np.array([prior.logarithmic for prior in self.priors])
+        self._logarithms = np.flatnonzero(self.logarithmic).tolist()
+        self._shaped = _rows_by_prior(self.priors)
+        self._log_height = -sum(
+            math.log(prior.width) for prior in self.priors if prior.flat and prior.width < math.inf
+        )
+
+    @property
+    def vector_lengths(self) -> tuple[int, ...]:
+        return tuple(s.stop - s.start for s in self.slots.values() if isinstance(s, slice))
+
+    def taken_by(self, signature: Signature) -> tuple[dict[str, int | slice], dict[str, float]]:
+        """The slots of the free parameters that a function takes, and the fixed ones' values."""
+        return (
+            {name: slot for name, slot in self.slots.items() if name in signature.names},
+            {name: value for name, value in self.fixed.items() if name in signature.names},
+        )
+
+    def values(self, coordinates: Floats) -> Floats:
+        """A new array of the user's parameter values."""
+        values = coordinates.copy()
+        for row in self._logarithms:
+            # Rounding in exp must not carry a value past the prior's edge.
+            values[..., row, :] = np.exp(values[..., row, :]).clip(*self.priors[row].support)
+        return values
+
+    def coordinates(self, values: Floats) -> Floats:
+        coordinates = values.copy()
+        for row in self._logarithms:
+            coordinates[..., row, :] = np.log(values[..., row, :])
+        return coordinates
+
+    def log_prior(self, points: Floats) -> Floats:
+        inside = ((points > self.low[:, None]) & (points < self.high[:, None])).all(axis=-2)
+        total: Floats | float = self._log_height
+        for prior, rows in self._shaped:
+            total = total + prior.log_density(points[..., rows, :]).sum(axis=-2)
+        return np.where(inside & (total < np.inf), total, -np.inf)
+
+    def slope(self, points: Floats) -> tuple[Floats, Floats] | None:
+        """The log prior's gradient and curvature at (count, parameters); None if it is flat."""
+        if not self._shaped:
+            return None
+        gradient, curvature = np.zeros((2, *points.shape))
+        for prior, rows in self._shaped:
+            gradient[:, rows], curvature[:, rows] = prior.slope(points[:, rows])
+        return gradient, curvature
+
+    def hint(self, start: Mapping[str, Any]) -> Floats:
+        """The coordinates of the user's start, NaN where it gives none."""
+        check_names(start, [*self.slots, *self.fixed], "start")
+        values = np.full(len(self.names), np.nan)
+        for name in start.keys() & self.slots.keys():
+            try:
+                values[self.slots[name]] = start[name]
+                usable = np.isfinite(values[self.slots[name]]).all()
+            except (TypeError, ValueError):
+                usable = False
+            if not usable:
+                raise InputError(f"the start of {name!r} is not a finite number: {start[name]!r}")
+        for name, value, prior in zip(self.names, values, self.priors, strict=True):
+            low, high = prior.support
+            if value < low or value > high:
+                raise InputError(
+                    f"the start of {name!r}, {value:.12g}, is outside its prior's range "
+                    f"({low:.12g}, {high:.12g})"
+                )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            hint = self.coordinates(values[:, None])[:, 0]
+            # A start on the edge moves just inside, where the density is defined.
+            inset = 1e-6 * np.where(np.isfinite(self.width), self.width, np.abs(hint) + 1e-3)
+            hint = np.where(hint <= self.low, self.low + inset, hint)
+            hint = np.where(hint >= self.high, self.high - inset, hint)
+        return np.where(np.isfinite(hint), hint, np.nan)
+
+    def describe(self, values: Floats) -> str:
+        """One parameter set, in full precision."""
+        free = dict(zip(self.names, values.tolist(), strict=True))
+        return ", ".join(f"{name}={value!r}" for name, value in (free | self.fixed).items())
+
+
+def _elements(name: str, vector: Vector) -> dict[str, Prior]:
+    converted = {id(given): as_prior(name, given) for given in vector.elements}
+    elements = {}
+    for index, given in enumerate(vector.elements):
+        if not isinstance(prior := converted[id(given)], Prior):
+            raise InputError(f"an element of the vector {name!r} cannot be fixed")
+        elements[f"{name}[{index}]"] = prior
+    return elements
+
+
+def _rows_by_prior(priors: Sequence[Prior]) -> list[tuple[Prior, list[int]]]:
+    """Group the parameters that share a prior object, so that one call serves them all."""
+    groups: dict[int, tuple[Prior, list[int]]] = {}
+    for row, prior in enumerate(priors):
+        if not prior.flat:
+            groups.setdefault(id(prior), (prior, []))[1].append(row)
+    return list(groups.values())

@@ -1,0 +1,133 @@
+"""Priors and a likelihood, joined into a target for the engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices, Mask
+from credfit.engine.monitor import Monitor
+from credfit.engine.target import Target
+from credfit.problem.function import probe_rows
+from credfit.problem.likelihood import Evaluator, Likelihood
+from credfit.problem.symmetry import mirror_candidates
+
+CHUNK_VALUES = 32_000  # the temporaries of a chunk this size stay in cache
+_LOOP_SECONDS = 0.02  # between looks at the clock, when calls go one at a time
+_STANDS_FOR_ZERO = -1e250  # people write -1e300 for -inf
+
+
+class PosteriorTarget(Target):
+    """The posterior of one source."""
+
+    def __init__(self, likelihood: Likelihood, hint: Floats, monitor: Monitor) -> None:
+        self.likelihood, self.monitor = likelihood, monitor
+        self.parameters = parameters = likelihood.parameters
+        self.evaluator = Evaluator()
+        self.evaluations = 0
+        self.met_nan = False
+        self.hint = hint[None]
+        self.low, self.high = parameters.low[None], parameters.high[None]
+        self.improper = np.isinf(parameters.width)
+        self.unranged = self.improper & ~likelihood.nuisance()
+        self.width = np.where(self.improper & parameters.logarithmic, 5.0, parameters.width)[None]
+        self.linear = np.zeros_like(self.improper)
+
+    def prepare(self, rng: np.random.Generator, *, may_batch: bool) -> None:
+        """Call the user's function for the first time, and settle how to batch it."""
+        function = self.likelihood.function
+        if not may_batch:
+            function.layouts = ()
+        # Agreement on nothing but NaN or -inf proves little, so look for a finite row.
+        for _ in range(4):
+            probes = self.probes(rng)
+            if np.isfinite(function.choose_layout(probes)).any():
+                break
+        self.likelihood.measure(probes)
+        self.batched = function.layout is not None
+        self.size = self.likelihood.size
+
+    def probes(self, rng: np.random.Generator, near: Floats | None = None) -> Floats:
+        """Values for a test batch: prior draws, most of them replaced by any ``near`` ones."""
+        rows = probe_rows({self.dimension, *self._data_lengths()})
+        points = self.draw(rng, rows)[0]
+        if near is not None:
+            points[:, 2:] = near[:, rng.integers(near.shape[1], size=rows - 2)]
+        elif np.isfinite(self.hint).any():
+            points[:, 0] = np.where(np.isfinite(self.hint[0]), self.hint[0], points[:, 0])
+        self.evaluations += 2 * rows
+        return self.parameters.values(points)
+
+    def _data_lengths(self) -> Sequence[int]:
+        return self.parameters.vector_lengths
+
+    def mirrors(self) -> tuple[Indices, Floats]:
+        return mirror_candidates(self.parameters.names)
+
+    def log_prior(self, points: Floats) -> Floats:
+        return self.parameters.log_prior(points)
+
+    def log_likelihood(self, points: Floats, wanted: Mask) -> Floats:
+        result = np.full(wanted.shape, -np.inf)
+        flat = points.transpose(1, 0, 2).reshape(self.dimension, -1)
+        values = self.parameters.values(flat.compress(wanted.ravel(), axis=1))
+        if values.size:
+            chunks = [(values[:, rows],) for rows in self.chunks(values.shape[1])]
+            found = np.concatenate(self.evaluate("__call__", chunks, values.shape[1]))
+            self.met_nan |= not (found < np.inf).all()
+            result[wanted] = np.where((found > _STANDS_FOR_ZERO) & (found < np.inf), found, -np.inf)
+        return result
+
+    def chunks(self, rows: int, cost: int = 1) -> list[slice]:
+        """Cut a batch whose rows each take ``cost`` evaluations."""
+        most = CHUNK_VALUES // (self.size * cost)
+        if not self.batched:
+            seconds = self.likelihood.function.seconds_per_call * cost
+            most = min(most, int(_LOOP_SECONDS / max(seconds, 1e-6)))
+        most = max(1, most)
+        return [slice(first, first + most) for first in range(0, rows, most)]
+
+    def evaluate(self, method: str, chunks: Sequence[Any], evaluations: int) -> list[Any]:
+        """Run a method of the likelihood on each chunk, keeping count and time."""
+        results = []
+        counted = 0
+        for done, result in enumerate(self.evaluator.map(self.likelihood, method, chunks), 1):
+            results.append(result)
+            more = evaluations * done // len(chunks) - counted
+            counted += more
+            self.evaluations += more
+            self.monitor.advance(more)
+        return results
+
+    def draw(self, rng: np.random.Generator, count: int) -> Floats:
+        points = np.empty((self.dimension, count))
+        for row, prior in enumerate(self.parameters.priors):
+            if not self.improper[row]:
+                points[row] = prior.draw(rng, count)
+        if self.improper.any():
+            points[self.improper] = self._guess(rng, count)[self.improper]
+        return points[None]
+
+    def _guess(self, rng: np.random.Generator, count: int) -> Floats:
+        """Guesses over many scales and both signs; most are around the hint, if there is one."""
+        shape = self.dimension, count
+        low, high, hint = self.low.T, self.high.T, self.hint.T
+        sizes = self.likelihood.guess(rng, self.dimension * count).reshape(shape)
+        guesses = np.where(rng.random(shape) < 0.3 * rng.random(count) + 0.1, -sizes, sizes)
+        guesses = np.where(self.parameters.logarithmic[:, None], np.log(np.abs(sizes)), guesses)
+        reach = 10 ** rng.uniform(-1.5, 0.5, count)
+        nudged = hint + reach * rng.standard_normal(shape) * np.where(hint, np.abs(hint), 1.0)
+        wild = rng.random(shape) < np.maximum(rng.uniform(-1, 1, count), 0)
+        guesses = np.where(wild | np.isnan(hint), guesses, nudged)
+        guesses = np.where(guesses > low, guesses, low + np.abs(sizes))
+        return np.where(guesses < high, guesses, high - np.abs(sizes))
+
+    def check_peak(self, point: Floats) -> None:
+        """Raise InputError if the highest peak shows that the problem has no answer."""
+
+    def undefined_share(self, rng: np.random.Generator) -> float:
+        """The share of the prior in which the likelihood is NaN."""
+        count = int(np.clip(1e6 // self.size, 100, 2000)) if self.batched else 200
+        values = self.parameters.values(self.draw(rng, count)[0])
+        chunks = [(values[:, rows],) for rows in self.chunks(count)]
+        return float(np.mean(~(np.concatenate(self.evaluate("__call__", chunks, count)) < np.inf)))

@@ -1,0 +1,1 @@
+"""Labelled, immutable views of what a run found."""
