@@ -131,6 +131,8 @@ REFUSED = [
     ("x,y,err,n\n" + each_line('{},"', ROWS) + "3,4,1,\n", "line 3 lies inside a quote"),
     ("time,flux,err\n" + ROWS, "no column 'x'; the columns are time, flux, err$"),
     ("Run\na,b,c\ns,m,m\n" + ROWS, "the columns are a, b, c$"),
+    ("x in y err\n" + SPACED, "line 1 has 4 names, but line 2 has 3 cells"),
+    ("x,y,err\n1,300,1\n2,450,1\n3,600,1\n4,150,1\n5,999,1\n", "line 6.*--missing 999"),
     (ROWS, "the columns are col1, col2, col3"),
     ("x,y,y\n" + ROWS, "choose col2 or col3"),
     ("x,y,err\n1,2,\n3,4,\n", "column 'err' has no values"),
@@ -160,12 +162,13 @@ def test_fillers_among_their_like_are_fitted(read):
     assert (data.x[-1], data.y[-1]) == (99, -99)
     assert len(data.notes) == 1
     assert "'y' holds -99" in data.notes[0]
+    assert "'y' holds 99" in read("x,y,err\n1,99,1\n2,95,1\n3,99,1\n").notes[0]
 
 
 def test_what_is_skipped_or_assumed_is_noted(read):
     assert "Line 2" in read(SAME_TABLE["units row"]).notes[0]
     assert "from line 1" in read("7,8,9\n" + CLEAN).notes[0]
-    assert "leaving out 'flag'" in read("x y err flag\n" + SPACED).notes[0]
+    assert "leaving out 'flag'" in read("x,y,err,flag\n" + ROWS).notes[0]
 
 
 def test_exact_name_comes_before_another_case(read):

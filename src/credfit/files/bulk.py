@@ -3,7 +3,6 @@
 import mmap
 import warnings
 from collections.abc import Iterable, Sequence
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,7 +29,7 @@ def read_in_bulk(
     """The ``used`` columns, or None for an irregular file. ``above`` is the text before row 1."""
     import pandas as pd
 
-    spellings = product((*missing, "NaN"), (str, str.upper, str.title))
+    spellings = {"NaN"}.union(*((word, word.upper(), word.title()) for word in missing))
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -41,7 +40,7 @@ def read_in_bulk(
                 skipinitialspace=True,
                 decimal=decimal,
                 dtype=dict.fromkeys(used, np.float64),
-                na_values=[spell(word) for word, spell in spellings],
+                na_values=list(spellings),
                 keep_default_na=False,
                 compression=None,
             )

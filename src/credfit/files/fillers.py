@@ -12,7 +12,8 @@ _FILLERS = np.array([*_NINES, *_HUGE, *(-v for v in (*_NINES, *_HUGE, 9.99, 9.99
 def find_fillers(values: Floats, keep: list[float]) -> tuple[list[float], list[float]]:
     """The usual fillers in a column: those that stand apart from it, and those that blend in.
 
-    A 99 among numbers of its own size is too common to mention; a -99 is not.
+    A 99 among numbers of its own size is too common to mention, unless it is the largest and
+    repeats. A -99 is always mentioned.
     """
     low, high = values.min(), values.max()
     possible = np.setdiff1d(_FILLERS, keep)
@@ -22,14 +23,14 @@ def find_fillers(values: Floats, keep: list[float]) -> tuple[list[float], list[f
         return [], []
     others = np.sort(values[~np.isin(values, present)])
     apart = [filler for filler in present if _stands_apart(filler, others)]
-    return apart, [filler for filler in present if filler <= -99 and filler not in apart]
+    doubtful = [v for v in present if v <= -99 or (v > 0 and np.count_nonzero(values == v) > 1)]
+    return apart, [filler for filler in doubtful if filler not in apart]
 
 
 def _stands_apart(filler: float, others: Floats) -> bool:
     if others.size == 0:
         return True
-    if filler > 0:
-        return bool(filler - others[-1] > others[-1] - others[0])
-    if filler > others[0]:
-        return False
-    return bool(others[0] >= 0 or others[0] - filler > 2 * np.diff(others).max(initial=0.0))
+    if filler < 0 <= others[0]:
+        return True
+    gap = filler - others[-1] if filler > 0 else others[0] - filler
+    return bool(gap > max(2 * np.diff(others).max(initial=0.0), 0.1 * abs(filler)))

@@ -13,6 +13,7 @@ from credfit.files.table import matching_columns
 _SAMPLE_ROWS = 20
 _SAMPLE_CHARACTERS = 10_000
 _MOST_UNIT_ROWS = 2
+_WIDE_TABLE = 10
 # What a wrong separator leaves of a row of numbers, such as "5;2" or "1.5,".
 _LEFTOVER = re.compile(r"(?=.*[,;|&\t])[-+\d.eE ,;|&\t]+")
 _WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")
@@ -206,7 +207,7 @@ def _first_line(rows: list[_Row], header: _Header | None, body: _Body) -> tuple[
     """Where the data begin, with a note on anything skipped that could have been data."""
     top = header.line if header else 0
     below = [row for row in rows if row.line > top]
-    notes = []
+    notes: list[str] = []
     if header:
         while len(notes) < _MOST_UNIT_ROWS and _is_units(below[0], body):
             notes.append(f"Line {below.pop(0).line} has no numbers, and was skipped as units.")
@@ -233,10 +234,12 @@ def _names(header: _Header | None, body: _Body, separator: str) -> tuple[list[st
     if header.fits(body):
         return header.names[: max(count, body.filled)], "", []
     mismatch = f"has {count} names, but line {body.rows[0].line} has {body.width} cells"
-    # Between spaces, one name of two words shifts all later names, so allow little there.
-    if count == body.width + 1 or (count > body.width and separator != WHITESPACE):
+    # Between spaces, a name of two words shifts all later ones. In a wide table, which a program
+    # wrote, one spare name is more likely a last column that was never filled.
+    unfilled_last = count == body.width + 1 and body.width >= _WIDE_TABLE
+    if unfilled_last or (count > body.width and separator != WHITESPACE):
         names = header.names[: body.width] if separator == WHITESPACE else header.names
         outcome = f"names were matched from the left, leaving out {header.names[body.width]!r}"
         return names, "", [f"Line {header.line} {mismatch}: {outcome}."]
-    fix = "give every column one name, and quote cells that hold the separator"
+    fix = "choose columns by position, or quote names and cells that hold the separator"
     return unnamed, f"line {header.line} {mismatch}: {fix}", []

@@ -1,0 +1,46 @@
+"""A fit's result as text or as JSON."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+from credfit import Posterior
+from credfit.cli.formula import typed_name
+
+
+def as_text(posterior: Posterior, notes: Sequence[str]) -> str:
+    return "\n".join([with_typed_names(str(posterior), pad=True), *notes])
+
+
+def as_json(posterior: Posterior, rows_left_out: int, notes: Sequence[str]) -> str:
+    statistics = posterior.statistics()
+    result = {
+        "parameters": {
+            typed_name(name): {key: _strict(column[row]) for key, column in statistics.items()}
+            for row, name in enumerate(posterior.names)
+        },
+        "log_evidence": _strict(posterior.log_evidence),
+        "log_evidence_error": _strict(posterior.log_evidence_error),
+        "converged": bool(posterior.converged),
+        "points": posterior.points,
+        "rows_left_out": rows_left_out,
+        "problems": [with_typed_names(problem) for problem in posterior.problems],
+        "notes": [*map(with_typed_names, posterior.notes), *notes],
+    }
+    return json.dumps(result, indent=2, allow_nan=False)
+
+
+def with_typed_names(text: str, *, pad: bool = False) -> str:
+    """Show ``lambda_`` as it was typed; ``pad`` keeps a table's columns in line."""
+
+    def restore(word: re.Match[str]) -> str:
+        in_table = pad and text.startswith("  ", word.end())
+        return typed_name(word[0]).ljust(len(word[0]) if in_table else 0)
+
+    return re.sub(r"\b\w+_\b", restore, text)
+
+
+def _strict(value: float | None) -> float | None:
+    """JSON has no NaN or infinity."""
+    return float(value) if value is not None and math.isfinite(value) else None
