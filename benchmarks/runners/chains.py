@@ -1,0 +1,23 @@
+"""What every MCMC peer returns, and the loop that times it."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Chains(NamedTuple):
+    draws: np.ndarray  # (chains, steps, parameters)
+    seconds: float  # spent on these draws alone
+    ready: float  # the monotonic clock once imports, compilation and warm-up were over
+
+
+def sample_in_blocks(next_block, cap, max_draws) -> Chains:
+    """Collect blocks shaped (chains, steps, parameters) until either limit is passed."""
+    blocks, draws = [], 0
+    ready = time.monotonic()
+    while draws < max_draws and (not blocks or time.monotonic() - ready < cap):
+        blocks.append(next_block())
+        draws += blocks[-1].shape[0] * blocks[-1].shape[1]
+    seconds = time.monotonic() - ready
+    return Chains(np.concatenate(blocks, axis=1), seconds, ready)

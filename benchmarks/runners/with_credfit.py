@@ -1,0 +1,75 @@
+"""credfit as a user calls it: no start, no settings, and the whole call on the clock."""
+
+import resource
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+import credfit as cf
+from benchmarks import fit_problems
+
+LEAST_SEEDS, MOST_SEEDS, ENOUGH_SECONDS = 3, 9, 1.0
+
+
+class Call(NamedTuple):
+    """The seconds, and the members of the Posterior that it takes to judge it."""
+
+    seconds: float
+    names: tuple[str, ...]
+    chains: np.ndarray
+    best: dict[str, float]
+    converged: bool
+    evaluations: int
+    log_evidence: float | None
+    log_evidence_error: float | None
+
+
+def time_call(call, seed, workers) -> Call:
+    began = time.perf_counter()
+    post = call(seed=seed, workers=workers)
+    seconds = time.perf_counter() - began
+    members = {name: getattr(post, name) for name in Call._fields[1:]}
+    return Call(seconds, **members | {"best": dict(post.best)})
+
+
+def over_seeds(call, workers, seeds=None) -> list[Call]:
+    """Time the given seeds, or else as many as a steady median needs."""
+    if seeds is not None:
+        return [time_call(call, seed, workers) for seed in seeds]
+    calls = []
+    for seed in range(MOST_SEEDS):
+        if seed >= LEAST_SEEDS and sum(done.seconds for done in calls) > ENOUGH_SECONDS:
+            break
+        calls.append(time_call(call, seed, workers))
+    return calls
+
+
+def fit_call(problem):
+    def call(**options):
+        data = problem.x, problem.y, problem.errors
+        return cf.fit(problem.model, *data, priors=problem.priors, **options)
+
+    return call
+
+
+def fit(name, **options):
+    return over_seeds(fit_call(fit_problems.PROBLEMS[name]()), **options)
+
+
+def known_answer(name, **options):
+    from validation.problems import PROBLEMS  # loads SciPy, which a plain fit must not pay for
+
+    return over_seeds(PROBLEMS[name].run, **options)
+
+
+def unbatched(name, **options):
+    from benchmarks.unbatched_problems import PROBLEMS  # as above
+
+    return over_seeds(fit_call(PROBLEMS[name]().slow), **options)
+
+
+def peak_memory(points):
+    """The process's largest resident size in bytes, and the call."""
+    call = time_call(fit_call(fit_problems.peak(points)), seed=0, workers=1)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, call

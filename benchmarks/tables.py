@@ -1,0 +1,92 @@
+"""Markdown tables of costs and their ratios to credfit's, printed a row at a time."""
+
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from benchmarks.processes import RunFailed
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Seconds or evaluations. A failed run has no value, and its note says why."""
+
+    value: float | None = None
+    at_least: bool = False
+    detail: str = ""
+    note: str = ""
+
+
+def rounded(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def shown(cost, unit):
+    return f"{'>' if cost.at_least else ''}{rounded(cost.value)}{unit}"
+
+
+def ratio(cost, ours):
+    if cost.value is None or ours.value is None:
+        return Cost()
+    return Cost(cost.value / ours.value, cost.at_least)
+
+
+def best_of(costs):
+    """The least cost. It is exact unless a capped run might have come in under it."""
+    finished = [cost for cost in costs if cost.value is not None]
+    return min(finished, key=lambda cost: cost.value, default=Cost())
+
+
+def mean_ratio(ratios):
+    known = [cost for cost in ratios if cost.value is not None]
+    if not known:
+        return "-"
+    mean = Cost(geometric_mean(cost.value for cost in known), any(c.at_least for c in known))
+    count = f" ({len(known)} of {len(ratios)})" if len(known) < len(ratios) else ""
+    return f"**{shown(mean, 'x')}**{count}"
+
+
+def cell(cost, ours, unit):
+    if cost.value is None:
+        return "failed"
+    text = shown(cost, unit)
+    if cost is not ours and ours.value is not None:
+        text += f" ({shown(ratio(cost, ours), 'x')})"
+    return f"{text}, {cost.detail}" if cost.detail else text
+
+
+def print_row(cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_header(title, caption, columns):
+    print(f"\n## {title}\n\n{caption}\n")
+    print_row(columns)
+    print_row(["---"] * len(columns))
+
+
+def print_comparison(title, caption, problems, samplers, measure, unit=" s"):
+    """``measure(problem, sampler, costs)`` gives a Cost; ``costs`` holds the row so far."""
+    if not problems or not samplers:
+        return
+    peers = [sampler for sampler in samplers if sampler != "credfit"]
+    compared = bool(peers) and "credfit" in samplers
+    print_header(title, caption, ["Problem", *samplers, *["Best peer / credfit"] * compared])
+    ratios, notes = [], []
+    for problem in problems:
+        costs = {}
+        for sampler in samplers:
+            try:
+                costs[sampler] = measure(problem, sampler, costs)
+            except RunFailed as error:
+                costs[sampler] = Cost(note=str(error))
+        notes += [f"- {name} on {problem}: {c.note}" for name, c in costs.items() if c.note]
+        ours = costs.get("credfit", Cost())
+        theirs = [costs[peer] for peer in peers]
+        ratios.append([ratio(cost, ours) for cost in [*theirs, best_of(theirs)]])
+        best = ratios[-1][-1]
+        last = ["-" if best.value is None else shown(best, "x")] * compared
+        print_row([problem, *(cell(cost, ours, unit) for cost in costs.values()), *last])
+    if compared:
+        print_row(["Geometric mean", "", *map(mean_ratio, zip(*ratios, strict=True))])
+    if notes:
+        print("", *notes, sep="\n", flush=True)
