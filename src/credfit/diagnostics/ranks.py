@@ -9,6 +9,7 @@ from credfit.arrays import Floats
 from credfit.diagnostics.effective import FEWEST_STEPS, centre, effective_size, split
 from credfit.diagnostics.normal import normal_quantile
 
+LARGEST_RHAT = 1.01  # the limit that those authors advise
 _TAILS = (0.05, 0.95)
 _DRAWS_IN_CACHE = 16_000
 

@@ -1,0 +1,133 @@
+"""``Metropolis``: its options, and the kernel that they ask for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from credfit.arrays import Floats
+from credfit.engine.monitor import Monitor
+from credfit.engine.outcome import Outcome
+from credfit.engine.peaks import Peaks
+from credfit.engine.target import Target
+from credfit.errors import InputError
+from credfit.methods.modes import modes_that_matter
+from credfit.methods.options import check_lengths, check_names
+from credfit.methods.schedule import Schedule
+from credfit.methods.shape import Shape
+from credfit.methods.state import Kernel
+from credfit.methods.walks import GaussianWalk, OwnWalk, Proposal, TunedWalk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metropolis:
+    """The Metropolis-Hastings sampler. Given no proposal, it tunes one during the burn-in.
+
+    ``width`` is the standard deviation of an uncorrelated Gaussian step: one number, one for
+    each parameter, or a dict by name. ``covariance`` is that of a correlated one.
+    ``proposal(values, rng)`` takes a dict of the current values, and returns a dict of those
+    that it changes and ln q(old | new) - ln q(new | old).
+
+    ``steps`` is the length of each chain, burn-in included. Without it, the chains run until
+    they reach the ESS asked for.
+    """
+
+    width: ArrayLike | Mapping[str, float] | None = None
+    covariance: ArrayLike | None = None
+    proposal: Proposal | None = None
+    steps: int | None = None
+    chains: int = 16
+
+    def __post_init__(self) -> None:
+        check_lengths(self.steps, self.chains)
+        if sum(option is not None for option in (self.width, self.covariance, self.proposal)) > 1:
+            raise InputError("give Metropolis only one of width, covariance and proposal")
+        if self.width is not None:
+            _widths(list(self.width.values()) if isinstance(self.width, Mapping) else self.width)
+        if self.covariance is not None:
+            _cholesky(self.covariance)
+        if self.proposal is not None and not callable(self.proposal):
+            raise InputError(f"proposal must be a function (values, rng), not {self.proposal!r}")
+
+    def run(
+        self,
+        target: Target,
+        names: tuple[str, ...],
+        peaks: Peaks,
+        rng: np.random.Generator,
+        ess: int,
+        monitor: Monitor,
+        keep: Callable[[Outcome], None],
+    ) -> Outcome:
+        """Sample a one-source target. ``keep`` hears the outcome so far after every round."""
+        modes = modes_that_matter(peaks)
+        return Schedule(
+            target=target,
+            modes=modes,
+            chains=self.chains,
+            steps=self.steps,
+            ess=ess,
+            longest_time=2000,
+            evaluations_per_step=1,
+            reports_acceptance=True,
+            monitor=monitor,
+            keep=keep,
+        ).run(self._kernel(names, modes[0]), rng)
+
+    def _kernel(self, names: tuple[str, ...], guide: Shape) -> Kernel:
+        if self.proposal is not None:
+            return OwnWalk(self.proposal, names)
+        if self.covariance is not None:
+            option, factor = "covariance", _cholesky(self.covariance)
+        elif self.width is not None:
+            widths = _widths(_in_order(self.width, names))
+            option, factor = "width", np.diag(widths if widths.ndim else [widths] * len(names))
+        else:
+            return TunedWalk(guide)
+        if len(factor) != len(names):
+            raise InputError(
+                f"{option} is for {len(factor)} parameters, but {len(names)} are free: "
+                + ", ".join(names)
+            )
+        return GaussianWalk(factor)
+
+
+def _in_order(width: ArrayLike | Mapping[str, float], names: tuple[str, ...]) -> ArrayLike:
+    if not isinstance(width, Mapping):
+        return width
+    # A vector's name stands for each of its elements.
+    keys = [name if name in width else name.partition("[")[0] for name in names]
+    check_names("width", width, dict.fromkeys([*names, *keys]))
+    if missing := [name for name, key in zip(names, keys, strict=True) if key not in width]:
+        raise InputError(f"width has no entry for {', '.join(missing)}")
+    return [width[key] for key in keys]
+
+
+def _numbers(option: str, given: ArrayLike) -> Floats:
+    try:
+        return np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{option} must hold numbers, not {given!r}") from error
+
+
+def _widths(width: ArrayLike) -> Floats:
+    widths = _numbers("width", width)
+    if widths.ndim > 1:
+        raise InputError("width is one number for each parameter; give a matrix as covariance")
+    if not (np.isfinite(widths) & (widths > 0)).all():
+        raise InputError(f"width must be positive and finite, not {width!r}")
+    return widths
+
+
+def _cholesky(covariance: ArrayLike) -> Floats:
+    matrix = np.atleast_2d(_numbers("covariance", covariance))
+    if matrix.shape != (len(matrix),) * 2 or not np.isfinite(matrix).all():
+        raise InputError(f"covariance must be a finite square matrix; its shape is {matrix.shape}")
+    sd = np.sqrt(np.abs(np.diag(matrix)))
+    if (np.abs(matrix - matrix.T) > 1e-8 * np.outer(sd, sd)).any():
+        raise InputError("covariance is not symmetric")
+    try:
+        return np.linalg.cholesky(matrix).astype(np.float64)
+    except np.linalg.LinAlgError as error:
+        raise InputError("covariance is not positive definite") from error
