@@ -1,0 +1,179 @@
+"""The benchmark's arithmetic and its fairness rules. Nothing here is timed or needs a peer."""
+
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import fit_problems, processes, scoring, unbatched_problems
+from benchmarks.__main__ import parse
+from benchmarks.reference import find_reference
+from benchmarks.runners.chains import Chains
+from benchmarks.runners.fit_densities import Whitened, batched_density, scalar_density
+from benchmarks.runners.with_nested import Nested, prior_transform
+from benchmarks.tables import Cost, print_comparison
+from validation.truth import Marginal, Region, Truth
+
+NORMAL = Truth({"a": Marginal(0.0, 1.0, 3.0)})
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="pins processes to cores")
+
+
+def independent_draws(count, seed=0):
+    return np.random.default_rng(seed).standard_normal((4, count // 4, 1))
+
+
+def cost_of(*draws, seconds=10.0):
+    runs = [Chains(each, seconds, 0.0) for each in draws]
+    return scoring.peer_cost(runs, ["a"], NORMAL, [seconds] * len(runs))
+
+
+def credfit_call(chains, converged=True):
+    return SimpleNamespace(names=["a"], chains=chains, converged=converged, log_evidence=None)
+
+
+def test_the_fits_have_the_stated_sizes_and_hold_their_truths():
+    problems = [build() for build in fit_problems.PROBLEMS.values()]
+    sizes = [(len(problem.priors), problem.y.size) for problem in problems]
+    assert sizes == [(2, 50), (5, 300), (3, 5), (5, 100), (14, 1000), (32, 2000), (5, 100_000)]
+    for problem in problems:
+        assert all(low < problem.truth[name] < high for name, (low, high) in problem.priors.items())
+
+
+def test_building_a_fit_loads_numpy_only():
+    code = "import sys, benchmarks.fit_problems; sys.exit('scipy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=processes.ROOT).returncode == 0
+
+
+def test_the_reference_matches_the_closed_form_of_a_line():
+    problem = fit_problems.line()
+    means, covariance = np.polyfit(problem.x, problem.y, 1, w=1 / problem.errors, cov="unscaled")
+    found = find_reference(problem).truth.marginals.values()
+    for marginal, mean, sd in zip(found, means, np.sqrt(np.diag(covariance)), strict=True):
+        assert marginal.mean == pytest.approx(mean, abs=5 * sd / np.sqrt(marginal.ess))
+        assert marginal.sd == pytest.approx(sd, rel=5 / np.sqrt(2 * marginal.ess))
+
+
+def test_every_peer_gets_the_same_posterior():
+    problem = fit_problems.blackbody()
+    rng = np.random.default_rng(0)
+    space = Whitened(problem, rng.normal(list(problem.truth.values()), 0.1, (50, 3)))
+    positions = rng.standard_normal((6, 3))
+    points = space.parameters(positions)
+    residuals = [(problem.model(problem.x, *p) - problem.y) / problem.errors for p in points]
+    expected = -0.5 * np.square(residuals).sum(axis=1)
+    assert batched_density(problem)(points) == pytest.approx(expected)
+    assert list(map(scalar_density(problem), points)) == pytest.approx(expected)
+    assert batched_density(problem)(space.high[None] + 1) == -np.inf
+
+    step = 1e-6
+    jacobians = (space.parameters(positions[:, None] + step * np.eye(3)) - points[:, None]) / step
+    traced = [space.log_density(position, np) for position in positions]
+    assert np.ptp(traced - expected - np.linalg.slogdet(jacobians)[1]) < 1e-5
+
+
+@pytest.mark.parametrize("name", unbatched_problems.PROBLEMS)
+def test_a_closed_form_stands_in_for_its_slow_model(name):
+    twins = unbatched_problems.PROBLEMS[name]()
+    slow, fast = (p.model(p.x, **p.truth) for p in (twins.slow, twins.fast))
+    assert np.abs((slow - fast) / twins.slow.errors).max() < 0.01
+
+
+def test_the_prior_transform_is_the_inverse_cdf():
+    logged = stats.loguniform(1e-3, 10)
+    cube = np.array([[0.25, 0.25], [0.9, 0.6]])
+    expected = np.column_stack([-2 + 8 * cube[:, 0], logged.ppf(cube[:, 1])])
+    assert prior_transform([(-2, 6), logged])(cube) == pytest.approx(expected)
+
+
+def test_a_peer_is_scaled_to_the_target_and_its_copies_add_up():
+    first, second = independent_draws(20_000), independent_draws(20_000, seed=1)
+    sizes = scoring.bulk_ess(first), scoring.bulk_ess(second)
+    assert cost_of(first) == Cost(pytest.approx(10 * 2000 / sizes[0]))
+    assert cost_of(first, second) == Cost(pytest.approx(10 * 2000 / sum(sizes)))
+
+
+def test_a_short_run_is_only_a_lower_bound():
+    draws = independent_draws(80)
+    cost = cost_of(draws)
+    assert cost.at_least
+    assert cost.value < 10 * 2000 / scoring.bulk_ess(draws)
+
+
+@pytest.mark.parametrize(("shift", "scale", "fault"), [(0.3, 1, "mean"), (0, 1.3, "sd")])
+def test_a_wrong_answer_earns_no_time(shift, scale, fault):
+    wrong = shift + scale * independent_draws(4000)
+    calls = [credfit_call(independent_draws(4000)), credfit_call(wrong)]
+    for cost in cost_of(wrong), scoring.credfit_cost(calls, NORMAL, [1, 1]):
+        assert cost.value is None
+        assert f"{fault} of a" in cost.note
+
+
+def test_credfit_pays_for_a_lack_of_ess_and_gains_nothing_from_a_surplus():
+    def cost(draws, **options):
+        return scoring.credfit_cost([credfit_call(draws, **options)], NORMAL, [3.0]).value
+
+    few, many = independent_draws(1500), independent_draws(8000)
+    assert cost(many) == 3
+    assert cost(few) == pytest.approx(3 * 2000 / scoring.bulk_ess(few))
+    assert cost(many, converged=False) is None
+
+
+def test_a_nested_run_answers_for_its_evidence_and_modes():
+    truth = Truth(log_evidence=-4.0, regions={"left": Region(0.1, lambda values: values["a"] < 0)})
+
+    def cost(log_evidence, left_weight):
+        weights = np.array([left_weight, 1 - left_weight])
+        result = Nested(np.array([[-1.0], [1.0]]), weights, log_evidence, 0.2)
+        return scoring.nested_cost(5.0, result, ["a"], truth)
+
+    assert cost(-3.9, 0.1) == Cost(5.0, detail="+0.100 ± 0.200")
+    assert "ln Z" in cost(-2.0, 0.1).note
+    assert "left" in cost(-3.9, 1e-9).note
+    assert scoring.nested_cost(5.0, None, ["a"], truth) == Cost(5.0, at_least=True)
+
+
+def test_a_table_carries_bounds_and_failures_into_its_means(capsys):
+    rows = {
+        "a": {"credfit": Cost(1), "slow": Cost(8, at_least=True), "shaky": Cost(2)},
+        "b": {"credfit": Cost(2), "slow": Cost(64)},
+    }
+
+    def measure(problem, sampler, _):
+        if sampler not in rows[problem]:
+            raise processes.RunFailed("it crashed")
+        return rows[problem][sampler]
+
+    print_comparison("Title", "Caption", list(rows), list(rows["a"]), measure)
+    assert capsys.readouterr().out.splitlines()[-5:] == [
+        "| a | 1 s | >8 s (>8x) | 2 s (2x) | 2x |",
+        "| b | 2 s | 64 s (32x) | failed | 32x |",
+        "| Geometric mean |  | **>16x** | **2x** (1 of 2) | **8x** |",
+        "",
+        "- shaky on b: it crashed",
+    ]
+
+
+@linux_only
+def test_a_process_that_fails_says_why():
+    cores = list(os.sched_getaffinity(0))
+    with pytest.raises(processes.RunFailed, match="No module named 'absent'"):
+        processes.run("imports:seconds_to_import", {"module": "absent"}, cores)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit"], "no suite 'fit'"),
+        (["fits", "--problems", "ring"], "no problem 'ring'"),
+        (["--samplers", "stan"], "no sampler 'stan'"),
+        (["--cap", "0"], "--cap must be"),
+    ],
+)
+def test_the_command_names_a_bad_argument(arguments, message, capsys):
+    with pytest.raises(SystemExit):
+        parse(arguments)
+    assert message in capsys.readouterr().err
