@@ -221,6 +221,8 @@ def _first_line(rows: list[_Row], header: _Header | None, body: _Body) -> tuple[
 
 
 def _is_units(row: _Row, body: _Body) -> bool:
+    if set(row.cells) == {"-"}:  # no column has a unit
+        return True
     words = [cell for i, cell in enumerate(row.cells) if i in body.numeric and is_text(cell)]
     return not row.numbers and bool(words) and not any(map(LIMIT.match, words))
 
