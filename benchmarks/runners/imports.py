@@ -4,7 +4,7 @@ import importlib
 import time
 
 
-def seconds_to_import(module):
+def seconds_to_import(module, name="__name__"):
     began = time.perf_counter()
-    importlib.import_module(module)
+    getattr(importlib.import_module(module), name)
     return time.perf_counter() - began

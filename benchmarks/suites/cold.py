@@ -20,14 +20,24 @@ advantages of the warm table. Much of emcee's is importing SciPy, which is optio
 
 
 def print_imports(options):
-    def seconds(module):
-        return processes.run("imports:seconds_to_import", {"module": module}, options.cores).result
-
-    pairs = [(seconds("credfit"), seconds("numpy")) for _ in range(IMPORT_REPEATS)]
-    credfit, numpy = map(median, zip(*pairs, strict=True))
+    # credfit loads its names on first use, so the bare import alone would flatter it.
+    statements = {
+        "import numpy": {"module": "numpy"},
+        "import credfit": {"module": "credfit"},
+        "from credfit import fit": {"module": "credfit", "name": "fit"},
+    }
+    rounds = [
+        [
+            processes.run("imports:seconds_to_import", arguments, options.cores).result
+            for arguments in statements.values()
+        ]
+        for _ in range(IMPORT_REPEATS)
+    ]
+    medians = [median(times) for times in zip(*rounds, strict=True)]
     caption = f"The median of {IMPORT_REPEATS} fresh processes each, taken in turn."
-    print_header("Import", caption, ["`import credfit`", "`import numpy`", "Ratio"])
-    print_row([f"{credfit:.3f} s", f"{numpy:.3f} s", f"{credfit / numpy:.2f}x"])
+    print_header("Import", caption, ["Statement", "Time", "Ratio to NumPy's"])
+    for statement, seconds in zip(statements, medians, strict=True):
+        print_row([f"`{statement}`", f"{seconds:.3f} s", f"{seconds / medians[0]:.2f}x"])
 
 
 def print_memory(options):
