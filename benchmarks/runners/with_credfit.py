@@ -1,6 +1,6 @@
 """credfit as a user calls it: no start, no settings, and the whole call on the clock."""
 
-import resource
+import re
 import time
 from typing import NamedTuple
 
@@ -72,4 +72,6 @@ def unbatched(name, **options):
 def peak_memory(points):
     """The process's largest resident size in bytes, and the call."""
     call = time_call(fit_call(fit_problems.peak(points)), seed=0, workers=1)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, call
+    # Not ru_maxrss, which starts from the size of the process that launched this one.
+    with open("/proc/self/status") as status:
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", status.read())[1]), call
