@@ -10,7 +10,7 @@ from credfit.engine.learning import Lesson
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
-_SOFTENINGS = np.array([1, 0.7, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-5])
+_SOFTENINGS = (0.7, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-5)
 
 
 class Pool(NamedTuple):
@@ -19,13 +19,14 @@ class Pool(NamedTuple):
     proposals: list[Proposal]
     batches: list[Batch]
     log_proposals: Floats  # (sources, proposals, draws): each proposal at every draw
+    blend: Batch  # every draw, with the blend's density as its proposal's
 
     @classmethod
     def of(cls, proposal: Proposal, batch: Batch) -> "Pool":
-        return cls([proposal], [batch], batch.log_proposal[:, None])
+        return cls([proposal], [batch], batch.log_proposal[:, None], batch)
 
     def with_round(self, target: Target, proposal: Proposal, batch: Batch) -> "Pool":
-        old = join(self.batches, axis=-1).points
+        old = self.blend.points
         new_at_old = proposal.log_density(target, old, target.log_prior(old))
         log_prior = target.log_prior(batch.points)
         at_new = [each.log_density(target, batch.points, log_prior) for each in self.proposals]
@@ -35,19 +36,19 @@ class Pool(NamedTuple):
                 [new_at_old[:, None], batch.log_proposal[:, None]],
             ]
         )
-        return Pool([*self.proposals, proposal], [*self.batches, batch], table)
+        batches = [*self.batches, batch]
+        counts = np.array([each.log_density.shape[1] for each in batches])
+        log_blend = log_sum(table + np.log(counts / counts.sum())[:, None], axis=1)
+        blend = join([self.blend, batch], axis=-1)._replace(log_proposal=log_blend)
+        return Pool([*self.proposals, proposal], batches, table, blend)
 
     def take(self, sources: Indices) -> "Pool":
         return Pool(
             [select(proposal, sources) for proposal in self.proposals],
             [select(batch, sources) for batch in self.batches],
             self.log_proposals[sources],
+            select(self.blend, sources),
         )
-
-    def blended(self) -> Batch:
-        counts = np.array([batch.log_density.shape[1] for batch in self.batches])
-        blend = log_sum(self.log_proposals + np.log(counts / counts.sum())[:, None], axis=1)
-        return join(self.batches, axis=-1)._replace(log_proposal=blend)
 
     def costs(self) -> Floats:
         """The autocorrelation time that each proposal's chains would have, (sources, proposals).
@@ -55,7 +56,7 @@ class Pool(NamedTuple):
         A chain leaves a point with a chance that follows from the weights alone. Draws from
         all rounds count, so a proposal cannot look good by never reaching a tail.
         """
-        blend = self.blended()
+        blend = self.blend
         weights = normalised(blend.log_weight)
         log_evidence = log_sum(blend.log_weight) - np.log(weights.shape[1])
         log_ratio = self.log_proposals - (blend.log_density - log_evidence[:, None])[:, None]
@@ -67,17 +68,13 @@ class Pool(NamedTuple):
         costs: Floats = np.vecdot(weights, 2 / leaves.clip(1e-30, 1)) - 1
         return costs
 
-    def lesson(self, power: float) -> Lesson:
-        """Weights for the posterior to a ``power`` below one, so that its tails are covered.
-
-        They are softened further where too few draws would carry them.
-        """
-        points, log_density, log_proposal = self.blended()
-        log_weight = Batch(points, power * log_density, log_proposal).log_weight
+    def lesson(self) -> Lesson:
+        """The weighted draws, with the weights softened where too few would carry them."""
+        points, log_weight = self.blend.points, self.blend.log_weight
         weights = normalised(log_weight)
-        for softening in _SOFTENINGS[1:]:
+        for softening in _SOFTENINGS:
             scarce = effective_count(weights) < 10 * points.shape[1] + 30
             if not scarce.any():
                 break
             weights[scarce] = normalised(softening * log_weight[scarce])
-        return Lesson(points, np.where(log_weight > -np.inf, weights, 0.0))
+        return Lesson(points, self.blend.log_density, np.where(log_weight > -np.inf, weights, 0.0))

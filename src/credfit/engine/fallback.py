@@ -8,7 +8,7 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mixing
 from credfit.engine.adaptation import Pool
-from credfit.engine.algebra import gather, join, normalised, resample, select
+from credfit.engine.algebra import effective_count, join, normalised, resample, select
 from credfit.engine.evidence import bridge
 from credfit.engine.learning import Lesson, learn
 from credfit.engine.monitor import Monitor
@@ -24,8 +24,20 @@ from credfit.engine.verdict import Round, drift_findings, mixing_findings, short
 _COST_THAT_NEEDS_TEMPERING = 12.0
 _CYCLES = (12, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
 _OFFERS_PER_CYCLE = 6
+_CYCLES_PER_BATCH = 16
+_LESSON_SIZE = 12_000
 _GOOD_ACCEPTANCE = 0.5
 _DRAWS_PER_TERM = 25  # effective, for each coordinate of each component
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """What the chains did in one round."""
+
+    trace: Batch  # the state after each cycle
+    offered: Floats  # the log weights of the independent offers, (1, chains, offers)
+    offers: Batch  # a sample of them
+    acceptance: float  # of those offers
 
 
 @dataclass(frozen=True)
@@ -41,100 +53,146 @@ class Fallback:
     def run(self, peaks: Peaks, pool: Pool) -> Peaks:
         """Returns the peaks, with any that turned up on the way."""
         target, rng = self.target, self.rng
-        blend = pool.blended()
-        points = gather(blend.points, resample(normalised(blend.log_weight), 2000, rng))
+        archive = pool.blend.pick(resample(normalised(pool.blend.log_weight), 2000, rng))
         costs = pool.costs()[0]
         proposal = pool.proposals[costs.argmin()]
         if not costs.min() < _COST_THAT_NEEDS_TEMPERING:
             particles = temper(target, proposal.broad, rng, self.monitor)
-            points = points if particles is None else particles
+            if particles is not None:
+                archive = proposal.evaluate(target, particles)
             search = Search(target, rng)
             search.peaks = peaks
-            peaks = search.absorb(self._some(points, 16 if target.batched else 4))
+            peaks = search.absorb(self._some(archive, 16 if target.batched else 4).points)
             proposal = laplace_proposal(target, peaks)
-        self._finish(proposal, group_peaks(target, peaks), points)
+        self._finish(proposal, group_peaks(target, peaks), archive)
         return peaks
 
-    def _some(self, points: Floats, count: int) -> Floats:
-        return points[..., self.rng.permutation(points.shape[2])[:count]]
+    def _some(self, batch: Batch, count: int) -> Batch:
+        return batch.pick(self.rng.permutation(batch.log_density.shape[1])[None, :count])
 
-    def _finish(self, proposal: Proposal, modes: Indices, archive: Floats) -> None:
-        target, rng = self.target, self.rng
+    def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> None:
+        target = self.target
         chains = 128 if target.batched and target.size < 4096 else 48
-        state = proposal.evaluate(target, self._some(archive, chains))
-        local = LocalMoves(target, rng)
-        worth, acceptance, earlier = 0.2 * archive.shape[2], 1.0, None
-        local_steps, stretch = 1, max(1.0, self.ess / 2000)
+        state = self._some(archive, chains)
+        local = LocalMoves(target, self.rng)
+        worth, earlier, stretch = 0.2 * archive.log_density.size, None, None
         for planned in _CYCLES:
-            cycles = 2 * round(planned * stretch / 2)
-            self.monitor.stage(
-                "running chains", cycles * chains * (_OFFERS_PER_CYCLE + local_steps)
-            )
-            proposal = self._refit(proposal, modes, archive, worth, acceptance)
-            state = local.run(state, proposal, archive, 6 * local_steps, tune=True)
-            offered, visited, ends = [], [], []
-            for done in range(0, cycles, 16):
-                offers = proposal.draw(
-                    target, rng, min(16, cycles - done) * _OFFERS_PER_CYCLE * chains
+            cycles = 2 * round(planned * max(1, self.ess / 2000) / 2)
+            acceptance = 1.0 if stretch is None else stretch.acceptance
+            steps = 1 if acceptance > 0.25 else 2 if acceptance > 0.08 else 4
+            self.monitor.stage("running chains", cycles * chains * (_OFFERS_PER_CYCLE + steps))
+            proposal = self._refit(proposal, modes, archive, worth, stretch)
+            state = local.run(state, proposal, archive.points, 6 * steps, tune=True)
+            stretch = self._run_round(state, proposal, local, archive.points, cycles, steps)
+            state = select(stretch.trace, np.s_[..., -1])
+            earlier, worth, settled = self._judge(stretch, earlier)
+            import os
+
+            if os.environ.get("DEBUG"):
+                print(
+                    "   acc",
+                    round(stretch.acceptance, 3),
+                    proposal.learned.log_weight.shape[1],
+                    round(local.stride, 3),
+                    round(local.scale, 3),
                 )
-                offered.append(offers.log_weight.reshape(1, -1, chains).mT)
-                for first in range(0, offers.log_density.shape[1], _OFFERS_PER_CYCLE * chains):
-                    dealt = select(offers, np.s_[..., first : first + _OFFERS_PER_CYCLE * chains])
-                    steps = independent_steps(state, dealt, rng)
-                    visited.append(select(steps, np.s_[..., :2]))
-                    state = local.run(
-                        select(steps, np.s_[..., -1]), proposal, archive, local_steps, tune=False
-                    )
-                    ends.append(select(state, np.s_[..., None]))
-            trace, between = join(ends, axis=-1), join(visited, axis=-1)
-            acceptance = float(np.mean(np.diff(between.log_proposal)[..., ::2] != 0))
-            earlier, worth, settled = self._judge(trace, np.concatenate(offered, axis=2), earlier)
             if settled:
                 return
-            archive = np.concatenate([trace.points, between.points[..., 1::2]], axis=3)
-            archive = self._some(archive.reshape(1, target.dimension, -1), 20_000)
-            local_steps = 1 if acceptance > 0.25 else 2 if acceptance > 0.08 else 4
+            visited = Batch(*(field.reshape(*field.shape[:-2], -1) for field in stretch.trace))
+            archive = self._some(visited, _LESSON_SIZE)
+
+    def _run_round(
+        self,
+        state: Batch,
+        proposal: Proposal,
+        local: LocalMoves,
+        archive: Floats,
+        cycles: int,
+        local_steps: int,
+    ) -> _Stretch:
+        """Cycles of independent offers and local moves, on a frozen proposal."""
+        chains = state.log_density.shape[1]
+        dealt = _OFFERS_PER_CYCLE * chains
+        offered, ends, acceptances = [], [], []
+        for done in range(0, cycles, _CYCLES_PER_BATCH):
+            count = min(_CYCLES_PER_BATCH, cycles - done) * dealt
+            offers = proposal.draw(self.target, self.rng, count)
+            offered.append(offers.log_weight.reshape(1, -1, chains).mT)
+            if not done:
+                sample = offers
+            for first in range(0, count, dealt):
+                hand = select(offers, np.s_[..., first : first + dealt])
+                steps = independent_steps(state, hand, self.rng)
+                acceptances.append(np.mean(np.diff(steps.log_proposal) != 0))
+                state = select(steps, np.s_[..., -1])
+                state = local.run(state, proposal, archive, local_steps, tune=False)
+                ends.append(select(state, np.s_[..., None]))
+        return _Stretch(
+            join(ends, axis=-1),
+            np.concatenate(offered, axis=2),
+            sample,
+            float(np.mean(acceptances)),
+        )
 
     def _refit(
-        self, proposal: Proposal, modes: Indices, archive: Floats, worth: float, acceptance: float
+        self,
+        proposal: Proposal,
+        modes: Indices,
+        archive: Batch,
+        worth: float,
+        last: _Stretch | None,
     ) -> Proposal:
-        count = archive.shape[2]
-        lesson = Lesson(archive, np.full((1, count), 1 / count), min(1.0, 2 * worth / count))
+        """Learn from the chains' states and the weighted offers, each by what it is worth."""
+        count = archive.log_density.size
+        weights = np.full((1, count), min(worth, count) / count)
+        if last is not None:
+            of_offers = normalised(last.offers.log_weight)
+            archive = join([archive, last.offers], axis=-1)
+            weights = np.concatenate([weights, of_offers * effective_count(of_offers)], axis=1)
+        total = float(weights.sum())
+        independence = min(1.0, 2 * total / float(effective_count(weights)[0]))
+        lesson = Lesson(archive.points, archive.log_density, weights / total, independence)
         components = 1 if proposal.learned is None else proposal.learned.log_weight.shape[1]
-        affordable = worth > components * _DRAWS_PER_TERM * self.target.dimension
-        split = acceptance < _GOOD_ACCEPTANCE and affordable and components <= 8
-        proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split, passes=4)
-        for _ in range(2 if split else 0):
-            proposal = learn(self.target, proposal, modes, lesson, self.rng, passes=3)
-        return proposal
-
-    def _judge(
-        self, trace: Batch, offered: Floats, earlier: Round | None
-    ) -> tuple[Round, float, bool]:
-        """Hand over a round's outcome; return its record, its ESS, and whether it is final."""
-        chains = trace.points[0]
-        mixed = mixing(chains)
-        worth = float(np.nan_to_num(mixed.bulk_ess.min(), nan=1.0))
-        log_evidence, error = bridge(
-            offered, trace.log_weight, np.array([min(1, worth / chains[0].size)])
+        split = (
+            last is not None
+            and last.acceptance < _GOOD_ACCEPTANCE
+            and components <= 8
+            and total > components * _DRAWS_PER_TERM * self.target.dimension
         )
+        proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split, passes=3)
+        return (
+            learn(self.target, proposal, modes, lesson, self.rng, passes=3) if split else proposal
+        )
+
+    def _judge(self, stretch: _Stretch, earlier: Round | None) -> tuple[Round, float, bool]:
+        """Hand over a round's outcome; return its record, its ESS, and whether it is final."""
+        chains = self.target.present(stretch.trace.points)[0]
+        mixed = mixing(chains)
+        worth = float(np.fmax(mixed.bulk_ess.min(), 1.0))
+        efficiency = np.array([min(1, worth / chains[0].size)])
+        log_evidence, error = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
         record = Round(chains, float(log_evidence[0]), float(error[0]))
         findings = mixing_findings(mixed, self.ess)
         if earlier is None:
             findings.append(Finding(Fault.DRIFTING))
         elif not findings:
-            findings = drift_findings(earlier, record, has_evidence=not self.target.improper.any())
-        settled = not findings
-        if settled:
+            findings = drift_findings(earlier, record, has_evidence=self.target.has_evidence)
+        if not findings:
             chains = _trimmed(chains, float(shortfall(mixed, self.ess).max()), self.ess)
         self.keep(Outcome(chains, tuple(findings), record.log_evidence, record.log_evidence_error))
         import os
 
         if os.environ.get("DEBUG"):
             print(
-                "round", chains.shape, int(worth), mixed.rhat.max().round(3), record[1:], findings
+                "round",
+                chains.shape,
+                int(worth),
+                mixed.rhat.max().round(3),
+                np.round(record[1:], 3),
+                [f[0].name for f in findings],
+                end="",
             )
-        return record, worth, settled
+        return record, worth, not findings
 
 
 def _trimmed(chains: Floats, lack: float, ess: int) -> Floats:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.diagnostics import LARGEST_RHAT, mixing, pareto_k
-from credfit.engine import verdict
+from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import join, normalised, resample, select
 from credfit.engine.evidence import bridge
@@ -18,13 +18,30 @@ from credfit.engine.moves import independent_steps
 from credfit.engine.outcome import Fault, Finding, Outcome
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
+from credfit.engine.verdict import misses_a_tail, shortfall
 
 # The longest autocorrelation time that is accepted after each round of adaptation. It
-# rises because each round costs about as much as one more unit of it.
-_ACCEPTED_COSTS = (2.6, 3.0, 3.6, 4.4, 5.4, 7.0)
-_EXTENSIONS = 4
-_LARGEST_PARETO_K = 0.7
-_HARMLESS_WEIGHT = 8.0  # of the mean: below this, the shape of the weights' tail is moot
+# rises because a round costs about as much as one more unit of it.
+_ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
+_SPLITS_AFTER = (2, 4)
+_LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
+_COSTLY_PIECE = 512  # offers between outcomes, where the user may well lose patience
+
+
+class Group(NamedTuple):
+    """The sources that are at the same stage."""
+
+    target: Target
+    sources: Indices
+    modes: Indices
+    pool: Pool
+
+    def take(self, rows: Indices) -> "Group":
+        if len(rows) == len(self.sources):
+            return self
+        return Group(
+            self.target.take(rows), self.sources[rows], self.modes[rows], self.pool.take(rows)
+        )
 
 
 @dataclass(frozen=True)
@@ -38,107 +55,95 @@ class FastPath:
     escalate: Callable[[int, Pool], None]
 
     def run(self, target: Target, proposal: Proposal, modes: Indices) -> None:
-        sources = np.arange(target.sources)
-        dimension = target.dimension
-        pilot = max(256, min(640, self.ess // 2)) // 32 * 32
-        self.monitor.stage("testing the proposal", pilot)
-        pool = Pool.of(proposal, proposal.draw(target, self.rng, pilot))
-        for done, accepted_cost in enumerate(_ACCEPTED_COSTS, 1):
-            costs = pool.costs()
-            ready = costs.min(axis=1) < accepted_cost
-            for best in np.unique(costs.argmin(axis=1)[ready]):
-                rows = np.flatnonzero(ready & (costs.argmin(axis=1) == best))
-                self._sample(
-                    target.take(rows), sources[rows], pool.take(rows), best, costs[rows, best]
-                )
-            if ready.all():
-                return
-            rows = np.flatnonzero(~ready)
-            target, sources, pool, modes = (
-                target.take(rows),
-                sources[rows],
-                pool.take(rows),
-                modes[rows],
-            )
-            if done < len(_ACCEPTED_COSTS):
-                count = (max(min(self.ess // 2, 1000), 150 * dimension) // 32 + 1) * 32
-                self.monitor.stage("adapting the proposal", count)
-                lesson = pool.lesson(power=1 / (1 + 0.6 / math.sqrt(dimension)))
-                proposal = learn(
-                    target, pool.proposals[-1], modes, lesson, self.rng, split=done in (3, 4)
-                )
-                pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
-        for row, source in enumerate(sources):
-            self.escalate(source, pool.take(np.array([row])))
+        count = min(640, self.ess // 2) // 32 * 32
+        self.monitor.stage("testing the proposal", count)
+        pool = Pool.of(proposal, proposal.draw(target, self.rng, count))
+        self._choose(Group(target, np.arange(target.sources), modes, pool), 0, 0)
 
-    def _sample(
-        self, target: Target, sources: Indices, pool: Pool, best: int, cost: Floats
-    ) -> None:
+    def _choose(self, group: Group, rounds: int, oldest: int) -> None:
+        """Sample where a proposal from ``oldest`` on is good enough, and adapt elsewhere."""
+        costs = group.pool.costs()
+        costs[:, :oldest] = np.inf
+        # Laplace's approximation has no wide twin, so it must be good outright.
+        costs[:, 0] = np.where(costs[:, 0] < _ACCEPTED_COSTS[0], costs[:, 0], np.inf)
+        best = np.where(costs.min(axis=1) < _ACCEPTED_COSTS[rounds], costs.argmin(axis=1), -1)
+        for choice in sorted(set(best.tolist())):
+            rows = np.flatnonzero(best == choice)
+            if choice < 0:
+                self._adapt(group.take(rows), rounds, oldest)
+            else:
+                self._sample(group.take(rows), choice, costs[rows, choice], rounds)
+
+    def _adapt(self, group: Group, rounds: int, oldest: int) -> None:
+        target, sources, modes, pool = group
+        if rounds + 1 == len(_ACCEPTED_COSTS):
+            for row, source in enumerate(sources):
+                self.escalate(int(source), pool.take(np.array([row])))
+            return
+        count = (max(min(self.ess // 2, 1000), 150 * target.dimension) // 32 + 1) * 32
+        self.monitor.stage("adapting the proposal", count)
+        split = rounds in _SPLITS_AFTER
+        proposal = learn(target, pool.proposals[-1], modes, pool.lesson(), self.rng, split=split)
+        pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
+        self._choose(group._replace(pool=pool), rounds + 1, oldest)
+
+    def _sample(self, group: Group, choice: int, cost: Floats, rounds: int) -> None:
         """Run chains on a frozen proposal. Its own pilot draws are the first offers."""
+        target, pool = group.target, group.pool
         chains = 4 if self.ess < 1000 else 8
-        proposal, blend = pool.proposals[best], pool.blended()
+        proposal, offers, blend = pool.proposals[choice], pool.batches[choice], pool.blend
         first = resample(normalised(blend.log_weight), chains, self.rng)
-        state = blend._replace(log_proposal=pool.log_proposals[:, best]).pick(first)
-        offers = pool.batches[best]
-        margin = 1.1 + 0.04 * math.log(target.dimension) + 1 / math.sqrt(self.ess)
-        wanted = margin * self.ess * float(np.quantile(cost, 0.8))
+        state = blend._replace(log_proposal=pool.log_proposals[:, choice]).pick(first)
+        pilot = offers.log_density.shape[1]
+        margin = 1.05 + 0.04 * math.log(target.dimension) + 2 / math.sqrt(self.ess)
+        wanted = planned = margin * self.ess * _most_of(cost)
+        piece = math.inf if target.batched and target.size < 20_000 else _COSTLY_PIECE
+        self.monitor.stage("sampling", round(wanted) - pilot)
         trace = None
-        for extension in range(_EXTENSIONS + 1):
-            more = (
-                max(0, math.ceil((wanted - offers.log_density.shape[1]) / (2 * chains)))
-                * 2
-                * chains
-            )
-            self.monitor.stage("sampling", more)
-            fresh = [proposal.draw(target, self.rng, more)] if more else []
-            offers = join([offers, *fresh], axis=-1)
-            steps = independent_steps(state, offers if trace is None else fresh[0], self.rng)
+        while True:
+            length = offers.log_density.shape[1]
+            more = max(1, math.ceil(min(wanted - length, piece) / (2 * chains))) * 2 * chains
+            fresh = proposal.draw(group.target, self.rng, more)
+            offers, length = join([offers, fresh], axis=-1), length + more
+            steps = independent_steps(state, offers if trace is None else fresh, self.rng)
             trace = steps if trace is None else join([trace, steps], axis=-1)
             state = select(trace, np.s_[..., -1])
-            shortfall = self._judge(sources, offers, trace, pool)
-            hopeless = np.isinf(shortfall) | ((shortfall > 1) & (extension == _EXTENSIONS))
-            hopeless |= shortfall * offers.log_density.shape[1] > 3 * _ACCEPTED_COSTS[-1] * max(
-                self.ess, 400
-            )
-            for row in np.flatnonzero(hopeless):
-                one = np.array([row])
-                seen = pool.take(one).with_round(
-                    target.take(one), select(proposal, one), select(offers, one)
-                )
-                self.escalate(sources[row], seen)
-            rows = np.flatnonzero((shortfall > 1) & ~hopeless)
-            if not len(rows):
+            lack, doubted = self._judge(group, offers, trace)
+            if length < wanted and (lack > 1).all():
+                continue
+            # Rather than try again and hope, learn from the very draws that failed.
+            doubted |= lack * length > _LONGEST_RUN * max(planned, 1000)
+            if len(rows := np.flatnonzero(doubted)):
+                failed = group.take(rows)
+                unpooled = select(offers, np.s_[rows, ..., pilot:])
+                seen = failed.pool.with_round(failed.target, select(proposal, rows), unpooled)
+                self._adapt(failed._replace(pool=seen), rounds, len(seen.proposals))
+            if not len(rows := np.flatnonzero((lack > 1) & ~doubted)):
                 return
-            wanted = offers.log_density.shape[1] * (np.quantile(shortfall[rows], 0.8) + 0.08)
-            target, sources, pool = target.take(rows), sources[rows], pool.take(rows)
-            proposal, offers, trace, state = (
-                select(part, rows) for part in (proposal, offers, trace, state)
-            )
+            wanted = length * (_most_of(lack[rows]) + 0.06)
+            group = group.take(rows)
+            proposal, offers = select(proposal, rows), select(offers, rows)
+            trace, state = select(trace, rows), select(state, rows)
 
-    def _judge(self, sources: Indices, offers: Batch, trace: Batch, pool: Pool) -> Floats:
-        """Hand over each outcome, and return the factor by which its chains must grow."""
+    def _judge(self, group: Group, offers: Batch, trace: Batch) -> tuple[Floats, Mask]:
+        """Hand over each outcome. Returns how much its chains must grow, and any doubt."""
         count, chains, steps = trace.log_density.shape
-        mixed = mixing(trace.points)
-        lack = np.maximum(
-            verdict.shortfall(mixed, self.ess), np.where(mixed.rhat < LARGEST_RHAT, 0, 1.3)
-        )
+        shown = group.target.present(trace.points)
+        mixed = mixing(shown)
+        lack = np.maximum(shortfall(mixed, self.ess), np.where(mixed.rhat < LARGEST_RHAT, 0, 1.25))
+        lack = lack.max(axis=1)
         log_weight = offers.log_weight
-        shortfall = np.where(_has_wild_weights(log_weight), np.inf, lack.max(axis=1))
-        efficiency = np.nan_to_num(mixed.bulk_ess.min(axis=1) / (chains * steps)).clip(0.01, 1)
+        doubted = misses_a_tail(offers.points, log_weight)
+        efficiency = np.fmax(mixed.bulk_ess.min(axis=1) / (chains * steps), 0.01)
         offered = log_weight.reshape(count, steps, chains).mT
         log_evidence, error = bridge(offered, trace.log_weight, efficiency)
-        for row, source in enumerate(sources):
-            findings = (Finding(Fault.FEW_DRAWS),) if shortfall[row] > 1 else ()
-            self.keep(
-                source,
-                Outcome(trace.points[row], findings, float(log_evidence[row]), float(error[row])),
-            )
-        return shortfall
+        for row, source in enumerate(group.sources.tolist()):
+            findings = (Finding(Fault.FEW_DRAWS),) if lack[row] > 1 or doubted[row] else ()
+            outcome = Outcome(shown[row], findings, float(log_evidence[row]), float(error[row]))
+            self.keep(source, outcome)
+        return lack, doubted
 
 
-def _has_wild_weights(log_weight: Floats) -> Mask:
-    """Whether the proposal may be missing a tail that the chains have yet to feel."""
-    wild: Mask = normalised(log_weight).max(axis=1) * log_weight.shape[1] > _HARMLESS_WEIGHT
-    if wild.any():
-        wild &= ~(pareto_k(log_weight) < _LARGEST_PARETO_K)
-    return wild
+def _most_of(needs: Floats) -> float:
+    """A need that covers most sources; the others get an extension."""
+    return float(np.sort(needs)[4 * len(needs) // 5])

@@ -13,6 +13,7 @@ from credfit.engine.algebra import (
     gather,
     normalised,
     resample,
+    select,
     triangular_root,
 )
 from credfit.engine.mixture import Mixture
@@ -23,12 +24,15 @@ from credfit.engine.unbounding import bounded_rows, unbound, used_bounds
 _NEAR_BOUND = 2.8  # deviations
 _LEAST_LAPLACE_SHARE = 0.02
 _MOST_COMPONENTS = 32
+_WIDE_SHARE = 0.25
+_LARGEST_BOOST = 4.0  # in log weight; unbounded, it would chase plateaus and funnels
 
 
 class Lesson(NamedTuple):
     """Weighted draws to learn from."""
 
     points: Floats  # (sources, coordinates, count)
+    log_density: Floats
     weights: Floats  # (sources, count), summing to one
     independence: float = 1.0  # what a draw is worth, if it comes from a chain
 
@@ -70,9 +74,10 @@ def learn(
     rows = np.arange(len(order))[:, None]
     mass = mass[rows, order]
     # A source with fewer components than the others repeats its first, without weight.
-    learned = _fit(
-        target, lesson, shares[rows, np.where(mass > 0, order, order[:, :1])], rng, passes
-    )
+    shares = shares[rows, np.where(mass > 0, order, order[:, :1])]
+    widened = shares * _tail_boost(shares, lesson.log_density, target.dimension)
+    both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng, passes)
+    learned, wide = select(both, np.s_[:, : mass.shape[1]]), select(both, np.s_[:, mass.shape[1] :])
 
     left_over = (by_peak @ lesson.weights[..., None])[..., 0] * ~described[rows, modes]
     left_over = left_over + _LEAST_LAPLACE_SHARE * normalised(0.5 * proposal.laplace.log_weight)
@@ -80,8 +85,20 @@ def learn(
     return Proposal(
         proposal.laplace._replace(log_weight=np.log(left_over) - total),
         proposal.broad,
-        learned._replace(log_weight=np.log(mass) - total),
+        learned._replace(log_weight=np.log((1 - _WIDE_SHARE) * mass) - total),
+        wide._replace(log_weight=np.log(_WIDE_SHARE * mass) - total),
     )
+
+
+def _tail_boost(shares: Floats, log_density: Floats, dimension: int) -> Floats:
+    """What turns each component's share of the posterior into a power of it below one.
+
+    A twin fitted to that follows a curved tail further than the draws have yet been.
+    """
+    log_density = np.maximum(log_density - log_density.max(axis=1, keepdims=True), -1e4)[:, None]
+    typical = np.vecdot(shares, log_density) / shares.sum(axis=2)
+    loss = 1 - 1 / (1 + 2 / np.sqrt(dimension))
+    return np.exp((loss * (typical[..., None] - log_density)).clip(-3, _LARGEST_BOOST))
 
 
 def _is_supported(shares: Floats, least: float) -> Floats:

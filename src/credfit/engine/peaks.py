@@ -58,6 +58,8 @@ def merge(target: Target, parts: list[Peaks]) -> Peaks:
         ignored = _is_ignored(target, peaks)
         peaks = peaks._replace(log_mass=np.where(ignored, -np.inf, peaks.log_mass))
     left = peaks.log_mass > peaks.log_mass.max(axis=1, keepdims=True) - _NEGLIGIBLE
+    # The highest peak stays too, however light: it is the best fit.
+    left |= (peaks.value == peaks.value.max(axis=1, keepdims=True)) & (peaks.log_mass > -np.inf)
     sources = np.arange(len(left))
     priority = peaks.value + peaks.converged
     leaders, masses, hits, mirrored = [], [], [], []

@@ -70,16 +70,17 @@ class Broad(NamedTuple):
 class Proposal(NamedTuple):
     """Laplace's approximation of each peak, a mixture learned from draws, and the prior.
 
-    The weights of the two mixtures together sum to one.
+    The weights of the mixtures together sum to one.
     """
 
     laplace: Mixture
     broad: Broad
     learned: Mixture | None = None
+    wide: Mixture | None = None  # a twin of each learned component, fitted to the tails
 
     @property
     def mixtures(self) -> list[Mixture]:
-        return [self.laplace] if self.learned is None else [self.learned, self.laplace]
+        return [part for part in (self.learned, self.wide, self.laplace) if part is not None]
 
     def log_terms(self, points: Floats) -> Floats:
         """The weighted log density of each component of the mixtures."""
@@ -102,7 +103,8 @@ class Proposal(NamedTuple):
         points = _draw_from(first, rng, count)
         kind = rng.random((sources, count))
         for other in others:
-            taken = kind < np.exp(log_sum(other.log_weight))[:, None]
+            share = np.exp(log_sum(other.log_weight))[:, None]
+            taken, kind = (kind >= 0) & (kind < share), kind - share
             _overwrite(points, taken, _draw_from(other, rng, max(1, taken.sum(axis=1).max())))
         taken = rng.random((sources, count)) < _BROAD_SHARE
         _overwrite(points, taken, self.broad.draw(target, rng, max(1, taken.sum(axis=1).max())))

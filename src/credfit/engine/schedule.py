@@ -7,7 +7,6 @@ import numpy as np
 
 from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import select
-from credfit.engine.fallback import Fallback
 from credfit.engine.fast_path import FastPath
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
@@ -26,14 +25,26 @@ def sample(
 ) -> dict[int, Peaks]:
     """Sample every source, calling ``keep(source, outcome)`` whenever there is a better one.
 
-    Returns the revised peaks of the sources that needed the fallback.
+    Returns the peaks of the sources for which the fallback may have found more.
     """
     hard: dict[int, Pool] = {}
     fast_path = FastPath(rng, ess, monitor, keep, hard.__setitem__)
     fast_path.run(target, laplace_proposal(target, peaks), group_peaks(target, peaks))
     revised = {}
     for source, pool in hard.items():
-        one = np.array([source])
-        fallback = Fallback(target.take(one), rng, ess, monitor, partial(keep, source))
-        revised[source] = fallback.run(select(peaks, one), pool)
+        # Most programs never get here, so they need not load these.
+        from credfit.engine.fallback import Fallback
+        from credfit.engine.projection import Projected, has_thin_valley
+
+        part, own = target.take(np.array([source])), select(peaks, [source])
+        keep_own = partial(keep, source)
+        if has_thin_valley(part, own):
+            projected = Projected(part, own.point[0, 0])
+            sample(projected, projected.project(own), rng, ess, monitor, _of_any(keep_own))
+        else:
+            revised[source] = Fallback(part, rng, ess, monitor, keep_own).run(own, pool)
     return revised
+
+
+def _of_any(keep: Callable[[Outcome], None]) -> Callable[[int, Outcome], None]:
+    return lambda _, outcome: keep(outcome)

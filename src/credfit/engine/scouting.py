@@ -49,7 +49,7 @@ def _candidates(target: Target, peaks: Peaks, rng: np.random.Generator, count: i
     """Prior draws; peaks with a few coordinates drawn anew; and peaks blurred on all scales."""
     sources, _, dimension = peaks.point.shape
     drawn = target.draw(rng, 2 * count)
-    drawn = np.broadcast_to(drawn, (sources, *drawn.shape[1:]))
+    drawn = _favour_small(target, np.broadcast_to(drawn, (sources, *drawn.shape[1:])), rng)
     weights = np.exp(0.3 * (peaks.log_mass - peaks.log_mass[:, :1]))
     centres = gather(peaks.point.mT, categories(weights, rng.random((sources, count))))
     redrawn = rng.random((dimension, count)) < rng.uniform(0, min(0.7, 2.5 / dimension), count)
@@ -62,6 +62,22 @@ def _candidates(target: Target, peaks: Peaks, rng: np.random.Generator, count: i
     blurred = centres + blur * (factor @ rng.standard_normal((dimension, count)))
     mixed = np.where(redrawn, drawn[..., count:], centres)
     return np.concatenate([drawn[..., :count], mixed, blurred], axis=2)
+
+
+def _favour_small(target: Target, drawn: Floats, rng: np.random.Generator) -> Floats:
+    """In a positive range of many decades, make some draws even in the log or the inverse.
+
+    Periods have their aliases, and widths their narrow basins, at the small end.
+    """
+    low, high = target.low[..., None], target.high[..., None]
+    spans_decades = (low > 0) & (high > 8 * low) & (high < np.inf)
+    if not spans_decades.any():
+        return drawn
+    share, kind = rng.random((2, *drawn.shape[1:]))
+    small = np.where(
+        kind < 0.4, 1 / (share / low + (1 - share) / high), low * (high / low) ** share
+    )
+    return np.where(spans_decades & (kind < 0.7), small, drawn)
 
 
 def mirror_images(target: Target, peaks: Peaks, wanted: Mask) -> tuple[Floats, Mask]:
@@ -82,6 +98,12 @@ def mirror_images(target: Target, peaks: Peaks, wanted: Mask) -> tuple[Floats, M
             np.concatenate([top[..., None], images], axis=2), np.insert(tried, 0, wanted, axis=1)
         )
         symmetric = np.abs(found[:, 1:] - found[:, :1]) < _SYMMETRIC
+        if symmetric.any():  # an image on the same hill is no new mode
+            between = 0.53 * top[..., None] + 0.47 * images
+            level = target.log_likelihood(
+                between, symmetric & (target.log_prior(between) > -np.inf)
+            )
+            symmetric &= level < found[:, :1] - 1
         for source in np.flatnonzero(symmetric.any(axis=1)):
             holds = symmetric[source]
             one = target.take(np.array([source]))

@@ -46,8 +46,8 @@ class Search:
         count, scouted = _FIRST_STARTS, target.single_peaked
         peaks = self._explore(going, count, first=True)
         while True:
-            going &= ~self._is_settled(peaks)
             adequacy = target.adequacy(peaks.point[:, 0], peaks.value[:, 0])
+            going &= ~self._is_settled(peaks, adequacy)
             if not target.single_peaked:
                 going |= (adequacy < 0) & (self._starts < min(_STARTS_IF_POOR, self._most_starts))
             # A best peak that few starts have reached may well have a better neighbour.
@@ -57,6 +57,18 @@ class Search:
             if not doubtful.any():
                 return self._refine(peaks)
             if going.any():
+                # A few more starts will do for a good fit that is just short of hits.
+                short = (
+                    (adequacy > 0)
+                    & (peaks.hits[:, 0] >= self._starts / 8)
+                    & (peaks.hits[:, 0] < _LEAST_HITS)
+                )
+                if short[going].all():
+                    wanted = self._starts * ((_LEAST_HITS + 1) / peaks.hits[:, 0] - 1)
+                    peaks = self._explore(
+                        going, int(np.clip(wanted[going].max(), 6, count)), first=False
+                    )
+                    continue
                 peaks = self._explore(going, min(count, 1024), first=False)
                 count *= 2
             before = peaks.log_mass
@@ -115,13 +127,17 @@ class Search:
             self.findings[source] = (Finding(Fault.TOO_MANY_MODES),) if overflow[source] else ()
         return self.absorb(images, hits=0, mirrored=True) if images.size else peaks
 
-    def _is_settled(self, peaks: Peaks) -> Mask:
+    def _is_settled(self, peaks: Peaks, adequacy: Floats) -> Mask:
         matters = peaks.log_share > _MATTERS
         hits = np.vecdot(peaks.hits, matters | peaks.mirrored)
+        # Beside a fit that explains the data, starts that end far below it are no rivals.
+        rivals = np.where(
+            adequacy > 0, np.maximum(peaks.hits.sum(axis=1), self._starts / 3), self._starts
+        )
         separate = matters & ~peaks.mirrored
         modes = separate.sum(axis=1) + peaks.mirrored.any(axis=1)
         settled: Mask = (
-            (hits >= np.clip(self._starts / 3, _LEAST_HITS, _AMPLE_HITS))
+            (hits >= np.clip(rivals / 3, _LEAST_HITS, _AMPLE_HITS))
             & ((peaks.hits >= _HITS_ON_EACH) | ~separate).all(axis=1)
             & ((modes == 1) | (self._starts >= _STARTS_PER_MODE * modes))
         )

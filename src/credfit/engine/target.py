@@ -36,6 +36,10 @@ class Target(ABC):
     def dimension(self) -> int:
         return int(self.low.shape[-1])
 
+    @property
+    def has_evidence(self) -> bool:
+        return not self.improper.any()
+
     @abstractmethod
     def log_prior(self, points: Floats) -> Floats:
         """The log prior density, (sources, count); -inf outside the prior."""
@@ -60,7 +64,8 @@ class Target(ABC):
     def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:
         """The log density's expansion at one point per source, given one from nearby.
 
-        Unless ``exact``, the curvature may be an update of the previous one.
+        Unless ``exact``, the curvature may be an update of the previous one, and the point
+        may be moved to one that is plainly better.
         """
         room = np.minimum(points - self.low, self.high - points)
         return expand_by_differences(
@@ -79,6 +84,10 @@ class Target(ABC):
     def mirrors(self) -> tuple[Indices, Floats]:
         """Orders and signs, each (candidates, coordinates), that may leave the density as it is."""
         return np.empty((0, self.dimension), np.intp), np.empty((0, self.dimension))
+
+    def present(self, points: Floats) -> Floats:
+        """Chains (sources, coordinates, chains, steps) as the caller of the engine knows them."""
+        return points
 
     def take(self, sources: Indices) -> Self:
         """The target of the given sources, which may repeat."""

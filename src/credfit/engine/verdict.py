@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats
-from credfit.diagnostics import LARGEST_RHAT, Mixing, mean_error, sd_error
+from credfit.arrays import Floats, Mask
+from credfit.diagnostics import LARGEST_RHAT, Mixing, mean_error, pareto_k, sd_error
+from credfit.engine.algebra import normalised
 from credfit.engine.outcome import Fault, Finding
 
 _TAIL_SHARE = 0.5  # of the wanted bulk ESS, for the 5 % and 95 % quantiles
+_HEAVY_WEIGHT = 3.0  # times the mean
+_HARMLESS_WEIGHT = 10.0  # below this, the shape of the weights' tail is moot
+_LARGEST_PARETO_K = 0.7
+_LARGEST_INFLUENCE = 2.0  # one draw's share of a variance, times the root of their number
 _DRIFT = 4.0  # combined standard errors
 _LARGEST_EVIDENCE_ERROR = 0.1
 
@@ -17,6 +22,27 @@ def shortfall(mixed: Mixing, ess: int) -> Floats:
     """The factor by which each series must grow to reach the wanted ESS; infinite if stuck."""
     lack = np.maximum(ess / mixed.bulk_ess, _TAIL_SHARE * ess / mixed.tail_ess)
     return np.where(lack > 0, lack, np.inf)
+
+
+def misses_a_tail(points: Floats, log_weight: Floats) -> Mask:
+    """Whether independent offers show a region that their proposal covers too thinly.
+
+    Chains feel such a region only when they happen upon it, so their own statistics miss it.
+    """
+    weights = normalised(log_weight)
+    heavy = weights * weights.shape[1] > _HEAVY_WEIGHT
+    if not heavy.any():
+        return heavy[:, 0]
+    offsets = np.where(weights[:, None] > 1e-200, points, 0.0)
+    offsets -= offsets @ weights[..., None]
+    variance_shares = offsets * offsets * weights[:, None]
+    variance_shares /= variance_shares.sum(axis=2, keepdims=True)
+    influence = (variance_shares.max(axis=1) * heavy).max(axis=1) * np.sqrt(weights.shape[1])
+    wild = weights.max(axis=1) * weights.shape[1] > _HARMLESS_WEIGHT
+    if wild.any():
+        wild &= ~(pareto_k(log_weight) < _LARGEST_PARETO_K)
+    result: Mask = wild | (influence > _LARGEST_INFLUENCE)
+    return result
 
 
 def mixing_findings(mixed: Mixing, ess: int) -> list[Finding]:

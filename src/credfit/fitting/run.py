@@ -82,6 +82,9 @@ class _Attempt:
         peaks = self.search.run()
         if peaks.log_mass[0, 0] == -np.inf:
             self._refuse_empty()
+        if peaks.hits[0, 0] < peaks.hits.sum() or not peaks.converged.all():
+            # A search that found a muddle may have been misled by a wrong batch.
+            target.likelihood.function.recheck(target.probes(self.rng, near=peaks.point[0].T))
         target.check_peak(peaks.point[0, 0])
         self.findings += self.search.findings[0]
         if free := np.flatnonzero(unconfined(target, peaks)[0]).tolist():
@@ -95,11 +98,17 @@ class _Attempt:
         )
         target.likelihood.function.recheck(target.probes(self.rng, near=draws))
         self.mode_of_draw = None if self.outcome is None else self._label(peaks, draws)
-        if not target.has_residuals or not peaks.converged.all():
-            found = np.vstack([found, draws.T[:: draws.shape[1] // 64 + 1]])
-        self.best = highest_point(target, found, -1.0 * target.parameters.logarithmic)
+        tilt = -1.0 * target.parameters.logarithmic
+        # With any other prior, the maximum need not be near the search's peaks.
+        plain = [p.log_concave and not p.logarithmic for p in target.parameters.priors]
+        is_plain = target.has_residuals and (plain | target.likelihood.nuisance()).all()
+        self.best = highest_point(target, peaks, None if is_plain else draws, tilt)
         if target.met_nan and not target.unranged.any():
             self._note_undefined()
+
+    @property
+    def peaks(self) -> Peaks | None:
+        return None if self.search is None else self.search.peaks
 
     def _sample(self, peaks: Peaks) -> Peaks:
         target, options = self.target, self.options
@@ -155,7 +164,7 @@ class _Attempt:
     def _rough_outcome(self) -> Outcome:
         """Stand-ins for chains that never ran, which cost no call of the user's function."""
         target, count = self.target, _ROUGH_CHAINS * _ROUGH_STEPS
-        peaks = self.search and self.search.peaks
+        peaks = self.peaks
         if peaks is None or peaks.log_mass[0, 0] == -np.inf:
             self.notes.append("no mode had been found yet, so the draws are from the prior")
             points = target.draw(self.rng, count)
@@ -172,20 +181,17 @@ class _Attempt:
     def posterior(self) -> Posterior:
         likelihood, parameters = self.target.likelihood, self.target.parameters
         outcome = self.outcome or self._rough_outcome()
-        if self.target.improper.any():
+        if not self.target.has_evidence:
             outcome = replace(outcome, log_evidence=None, log_evidence_error=None)
         coordinates = outcome.chains.reshape(len(parameters.names), -1)
         best = self.best
         if best is None:
-            peaks = self.search and self.search.peaks
+            peaks = self.peaks
             best = coordinates[:, 0] if peaks is None else peaks.point[0, peaks.value[0].argmax()]
         dataset = likelihood.dataset if isinstance(likelihood, Measurements) else None
         notes = self.notes + wording.cut_off_notes(parameters, coordinates)
         if dataset and dataset.left_out:
-            notes.insert(
-                0,
-                f"{dataset.left_out} masked or NaN point{'s were' if dataset.left_out > 1 else ' was'} left out",
-            )
+            notes.insert(0, wording.left_out_note(dataset.left_out))
         labels = self.mode_of_draw
         return Posterior(
             names=parameters.names,

@@ -43,6 +43,10 @@ def describe(finding: Finding, names: Sequence[str]) -> str:
     )
 
 
+def left_out_note(count: int) -> str:
+    return f"{count} masked or NaN {'points were' if count > 1 else 'point was'} left out"
+
+
 def cut_off_notes(parameters: Parameters, coordinates: Floats) -> list[str]:
     """For each prior edge at which the draws (parameters, count) are still dense."""
     edge = _EDGE * coordinates.std(axis=1, keepdims=True)

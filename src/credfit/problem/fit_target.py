@@ -45,10 +45,10 @@ class FitTarget(PosteriorTarget):
     def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:
         if self.likelihood.function.differentiable:
             cost = 3
-            chunks = [(points[rows], None) for rows in self.chunks(len(points), 2)]
+            chunks = [(points[rows], None, exact) for rows in self.chunks(len(points), 2)]
         else:
             cost, steps = self.dimension + 1, self._steps(points, previous)
-            chunks = [(points[rows], steps[rows]) for rows in self.chunks(len(points), cost)]  # type: ignore[misc]
+            chunks = [(points[rows], steps[rows], exact) for rows in self.chunks(len(points), cost)]  # type: ignore[misc]
         parts = self.evaluate("linearise", chunks, len(points) * cost)
         if len(parts) > 1:
             parts = [[np.concatenate(field) for field in zip(*parts, strict=True)]]
@@ -66,8 +66,9 @@ class FitTarget(PosteriorTarget):
         steps = 1e-6 * extent
         if previous is not None:
             # A hundredth of a deviation stands clear of an integrator's own noise.
-            steps = np.clip(1e-2 / column_norms(previous.root), 1e-8 * extent, 1e-4 * extent)
-            steps = np.minimum(steps, 1 / column_norms(previous.root))
+            deviation = 1 / column_norms(previous.root)
+            extent = np.maximum(extent, np.minimum(deviation, 1))  # a value may pass near zero
+            steps = np.minimum(np.clip(1e-2 * deviation, 1e-8 * extent, 1e-4 * extent), deviation)
         steps = np.maximum(np.where(self.linear, 0.1 * extent, steps), 64 * EPSILON * abs(points))
         above, below = self.high - points, points - self.low
         return np.where(above >= below, np.minimum(steps, above / 2), -np.minimum(steps, below / 2))
@@ -77,7 +78,8 @@ class FitTarget(PosteriorTarget):
         candidates = np.flatnonzero(~(self.parameters.logarithmic | self.likelihood.nuisance()))
         ends = self.draw(rng, 4 if self.improper.any() else 2)[0]
         single = np.eye(self.dimension, dtype=bool)[candidates]
-        linear: Mask = single[self._are_linear(ends, single)].any(axis=0)
+        linear = np.zeros(self.dimension, dtype=bool)
+        linear[candidates] = self._are_linear(ends, single)
         if linear.sum() < 2 or self._are_linear(ends, linear[None])[0]:
             return linear
         # Some multiply each other, so keep those that go together.

@@ -56,7 +56,7 @@ class Measurements(Likelihood):
         result = self.noise.log_likelihood(squares, scale)
         return np.where(squares < np.inf, result, np.nan)
 
-    def linearise(self, points: Floats, steps: Floats | None) -> Expansion:
+    def linearise(self, points: Floats, steps: Floats | None, exact: bool) -> Expansion:
         """Expand around ``points`` (rows, parameters), by differences if given ``steps``."""
         values = self.parameters.values(points.T)
         rows, dimension = points.shape
@@ -74,7 +74,7 @@ class Measurements(Likelihood):
         root = triangular_root(jacobian.transpose(0, 2, 1))
         if self.scatter is None:
             return Expansion(points, self.noise.log_likelihood(squares), gradient, root)
-        return self._with_scatter(Expansion(points, squares, gradient, root), self.scatter)
+        return self._with_scatter(Expansion(points, squares, gradient, root), self.scatter, exact)
 
     def _differentiate(self, values: Floats, jacobian: Floats) -> Floats:
         try:
@@ -97,7 +97,7 @@ class Measurements(Likelihood):
         jacobian[:, varied] = (predictions[:, 1:] - predictions[:, :1]) * self.noise.weight / taken
         return predictions[:, 0]
 
-    def _with_scatter(self, unscaled: Expansion, index: int) -> Expansion:
+    def _with_scatter(self, unscaled: Expansion, index: int, exact: bool) -> Expansion:
         """Bring in the fitted scale, first moving it to the residuals' size if that gains much.
 
         Newton steps alone would take one iteration for each factor of two.
@@ -111,7 +111,7 @@ class Measurements(Likelihood):
         scores = values + prior.log_density(options)
         low, high = prior.bounds
         moves = (scores[1] > scores[0] + 2) & (options[1] > low) & (options[1] < high)
-        chosen = moves.astype(np.intp), np.arange(len(points))
+        chosen = (moves & (not exact)).astype(np.intp), np.arange(len(points))
         scale = scales[chosen]
         points = points.copy()
         points[:, index] = options[chosen]
@@ -124,7 +124,9 @@ class Measurements(Likelihood):
         return Expansion(points, values[chosen], gradient, root)
 
     def nuisance(self) -> Mask:
-        return np.arange(len(self.parameters.names)) == self.scatter
+        return np.equal(
+            np.arange(len(self.parameters.names)), -1 if self.scatter is None else self.scatter
+        )
 
     def adequacy(self, log_likelihood: Floats) -> Floats:
         """1 where chi-square is as small as the errors promise, else -1; 0 without errors."""

@@ -24,9 +24,7 @@ class Watch(Monitor):
     def stage(self, name: str, evaluations: int | None = None) -> None:
         self._name, self._total, self._done = name, evaluations, 0
         if self._bar is not None:
-            self._bar.set_description(name, refresh=False)
-            self._bar.total = evaluations
-            self._bar.reset()
+            self.clear()
 
     def advance(self, evaluations: int) -> None:
         self._done += evaluations
