@@ -22,7 +22,8 @@ def autocorrelation(chains: Floats) -> Floats:
     deviations, _ = _standardise(chains)
     deviations -= deviations[..., :1].copy()  # so that a chain that never moves gives zeros
     covariance = autocovariance(deviations - deviations.mean(axis=-1, keepdims=True))
-    return covariance / covariance[..., :1]
+    covariance /= covariance[..., :1].copy()
+    return covariance
 
 
 @np.errstate(all="ignore")
@@ -31,7 +32,8 @@ def integrated_time(chains: Floats) -> Floats:
     if _too_short(chains):
         return np.full(chains.shape[:-2], np.nan)
     count, steps = chains.shape[-2:]
-    return count * (steps - steps % 2) / _ess_of_mean(_standardise(chains)[0])
+    time: Floats = count * (steps - steps % 2) / _ess_of_mean(_standardise(chains)[0])
+    return time
 
 
 @np.errstate(all="ignore")
@@ -57,7 +59,7 @@ def sd_error(chains: Floats) -> Floats:
 
 
 def _too_short(chains: Floats) -> bool:
-    return chains.shape[-1] < FEWEST_STEPS or chains.shape[-2] == 0
+    return bool(chains.shape[-1] < FEWEST_STEPS or chains.shape[-2] == 0)
 
 
 def _standardise(chains: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
+from credfit.arrays import Floats, Indices, Mask
 
 # Shorter chains leave Geyer's sum no term, so that their ESS would not depend on the draws.
 FEWEST_STEPS = 10
@@ -22,6 +22,9 @@ class Variances(NamedTuple):
     @property
     def rhat(self) -> Floats:
         return np.sqrt(self.pooled / self.within)
+
+    def of(self, series: Indices | slice) -> "Variances":
+        return Variances(self.within[series], self.pooled[series])
 
 
 def split(chains: Floats) -> Floats:
@@ -50,7 +53,8 @@ def autocovariance(centred: Floats) -> Floats:
     length = 1 << (2 * steps - 1).bit_length()
     spectrum = np.fft.rfft(centred, length)
     power = (spectrum.real**2 + spectrum.imag**2).sum(axis=-2)
-    return np.fft.irfft(power, length)[..., :steps] / (count * steps)
+    covariance: Floats = np.fft.irfft(power, length)[..., :steps] / (count * steps)
+    return covariance
 
 
 def effective_size(centred: Floats, variances: Variances) -> Floats:
@@ -60,12 +64,10 @@ def effective_size(centred: Floats, variances: Variances) -> Floats:
     time, ended = _geyer_sum(_early_autocovariance(centred, min(lags, _EARLY_LAGS)), variances)
     if lags > _EARLY_LAGS and not ended.all():
         slow = np.flatnonzero(~ended)
-        time[slow], _ = _geyer_sum(
-            autocovariance(centred[slow])[:, :lags],
-            Variances(variances.within[slow], variances.pooled[slow]),
-        )
+        time[slow], _ = _geyer_sum(autocovariance(centred[slow])[:, :lags], variances.of(slow))
     size = count * steps
-    return size / np.maximum(time, 1 / math.log10(size))
+    ess: Floats = size / np.maximum(time, 1 / math.log10(size))
+    return ess
 
 
 def _early_autocovariance(centred: Floats, lags: int) -> Floats:

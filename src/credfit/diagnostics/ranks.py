@@ -67,8 +67,8 @@ def _measure(chains: Floats) -> Floats:
     stacked = views.reshape(4 * series, count, steps)
     variances = centre(stacked)
     rhat = variances.rhat.reshape(4, series)
-    unfolded = variances._make(variance[series:] for variance in variances)
-    ess = effective_size(stacked[series:], unfolded).reshape(3, series)
+    unfolded = slice(series, None)
+    ess = effective_size(stacked[unfolded], variances.of(unfolded)).reshape(3, series)
     # Ties can put every draw on one side of a quantile, which is then known exactly.
     tail_ess = np.where(np.isnan(ess[1:]), size, ess[1:]).min(axis=0)
     measures = np.array([ess[0], tail_ess, np.fmax(rhat[0], rhat[1])])
@@ -79,7 +79,8 @@ def _measure(chains: Floats) -> Floats:
 def _quantile(ordered: Floats, probability: float) -> Floats:
     # Rounding decides on which side tied draws fall, so the arithmetic is SciPy's mquantiles'.
     index, fraction = divmod(ordered.shape[-1] * probability + (1 - probability), 1)
-    return (1 - fraction) * ordered[:, int(index) - 1] + fraction * ordered[:, int(index)]
+    value: Floats = (1 - fraction) * ordered[:, int(index) - 1] + fraction * ordered[:, int(index)]
+    return value
 
 
 def _normal_scores(ordered: Floats) -> Floats:

@@ -68,7 +68,7 @@ def _as_chains(chains: ArrayLike) -> Floats:
         given = np.ma.asarray(chains).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
         raise InputError("chains must be an array of real numbers, all of one length") from error
-    draws: Floats = given.filled(np.nan)
+    draws: Floats = np.ma.filled(given, np.nan)
     if draws.ndim != 3 or not draws.size:
         raise InputError(
             f"chains must have shape (chains, steps, parameters), not {draws.shape}. For one "

@@ -57,9 +57,10 @@ class Schedule:
 
     def run(self, kernel: Kernel, rng: np.random.Generator) -> Outcome:
         trace = Trace(self.target, scatter(self.target, self.modes, self.chains, rng), rng)
-        if kernel.tunable:
+        frozen_at = 0
+        if kernel.tuning_steps:
             kernel = self._tune(kernel, trace)
-        frozen_at = len(trace) if kernel.tunable else 0
+            frozen_at = len(trace)
         goal = min(self._limit, len(trace) + max(_FIRST_ROUND, self.ess // self.chains))
         self._announce("sampling", self._limit - len(trace) if self.steps else None)
         while True:
@@ -72,7 +73,7 @@ class Schedule:
             outcome = self._outcome(trace, dropped, findings)
             self.keep(outcome)
             needed = dropped + shortfall * kept.shape[-1]
-            hopeless = len(trace) > self._limit / 4 and needed > 2 * self._limit
+            hopeless = len(trace) - frozen_at > self._limit / 10 and needed > 2 * self._limit
             if len(trace) == self._limit or (not self.steps and (hopeless or not findings)):
                 return outcome
             growth = 2 if self.steps else np.clip(1.1 * needed / len(trace), 1.3, 2)
@@ -91,7 +92,8 @@ class Schedule:
     def _tune(self, kernel: Kernel, trace: Trace) -> Kernel:
         """Tune on ever longer windows, until one mixes or the time for it is used up."""
         self._announce("tuning", None)
-        window, last_step = _FIRST_ROUND, self._limit // (2 if self.steps else 5)
+        window = _FIRST_ROUND
+        last_step = min(kernel.tuning_steps, self._limit // (2 if self.steps else 5))
         while len(trace) + window <= last_step:
             steps = trace.extend(kernel, window)
             kernel = kernel.tuned(steps)

@@ -17,7 +17,8 @@ class Kernel(Protocol):
     """One way to take a step. It is immutable, so a run that stops tuning is a Markov chain."""
 
     @property
-    def tunable(self) -> bool: ...
+    def tuning_steps(self) -> float:
+        """The most steps that are worth spending on its tuning."""
 
     def step(self, target: Target, state: State, rng: np.random.Generator) -> State: ...
 
@@ -29,12 +30,12 @@ def evaluate(target: Target, position: Floats) -> State:
     return State(position, target.log_density(position[np.newaxis])[0])
 
 
-def accept(state: State, proposed: State, log_ratio: Floats | float, exponential: Floats) -> State:
-    """The Metropolis-Hastings rule.
-
-    ``log_ratio`` is ln q(old | new) - ln q(new | old), and ``exponential`` is -ln u.
-    """
-    taken = proposed.log_density - state.log_density + log_ratio > -exponential
+def accept(
+    state: State, proposed: State, log_ratio: Floats | float, rng: np.random.Generator
+) -> State:
+    """The Metropolis-Hastings rule. ``log_ratio`` is ln q(old | new) - ln q(new | old)."""
+    log_uniform = -rng.standard_exponential(len(state.log_density))
+    taken = proposed.log_density - state.log_density + log_ratio > log_uniform
     return State(
         np.where(taken, proposed.position, state.position),
         np.where(taken, proposed.log_density, state.log_density),

@@ -33,8 +33,9 @@ class Sweep:
     shape: Shape
 
     @property
-    def tunable(self) -> bool:
-        return len(self.conditionals) < len(self.names)
+    def tuning_steps(self) -> int:
+        """Few: tuning only places the grids, which adapt anyway."""
+        return 300 if len(self.conditionals) < len(self.names) else 0
 
     def tuned(self, window: Floats) -> "Sweep":
         return replace(self, shape=self.shape.toward(window, time=10))
@@ -108,7 +109,7 @@ class Sweep:
             log_ratio += np.log(np.cosh(new) / np.cosh(old))
         proposed = at(new[:, np.newaxis])
         log_ratio = np.where(np.isfinite(log_ratio), log_ratio, -np.inf)
-        return accept(state, proposed, log_ratio, rng.standard_exponential(chains))
+        return accept(state, proposed, log_ratio, rng)
 
     def _guess(self, position: Floats, index: int, box: Floats) -> tuple[Floats, float]:
         """Each chain's conditional mean, as a column, and the sd, were the posterior Gaussian."""

@@ -27,7 +27,7 @@ _FIRST_ALONG_AXIS = 64
 
 
 class _Untuned:
-    tunable = False
+    tuning_steps = 0
 
     def tuned(self, window: Floats) -> Self:
         return self
@@ -49,7 +49,7 @@ class TunedWalk:
 
     shape: Shape
     length: float = 1.0  # in units of the best length for a Gaussian posterior
-    tunable = True
+    tuning_steps = np.inf
 
     def step(self, target: Target, state: State, rng: np.random.Generator) -> State:
         dimension, chains = state.position.shape
@@ -86,7 +86,7 @@ class OwnWalk(_Untuned):
         moves = [self._propose(values, rng) for values in by_name(self.names, state.position)]
         position, log_ratio = map(np.array, zip(*moves, strict=True))
         proposed = evaluate(target, position.T)
-        return accept(state, proposed, log_ratio, rng.standard_exponential(len(moves)))
+        return accept(state, proposed, log_ratio, rng)
 
     def _propose(self, values: dict[str, float], rng: np.random.Generator) -> tuple[Floats, float]:
         answer: object = self.proposal(dict(values), rng)
@@ -105,5 +105,4 @@ class OwnWalk(_Untuned):
 
 
 def _walk(target: Target, state: State, offset: Floats, rng: np.random.Generator) -> State:
-    proposed = evaluate(target, state.position + offset)
-    return accept(state, proposed, 0.0, rng.standard_exponential(offset.shape[1]))
+    return accept(state, evaluate(target, state.position + offset), 0.0, rng)
