@@ -12,6 +12,9 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)
     import arviz as az
 
+# Where Numba is installed, ArviZ 0.23's error of the sd raises a TypeError under NumPy 2.4.
+az.Numba.disable_numba()
+
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:credfit")
 
 

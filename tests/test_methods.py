@@ -9,7 +9,10 @@ from scipy import stats
 import credfit as cf
 from credfit import diagnostics
 from credfit.diagnostics.effective import autocovariance
-from credfit.methods import Gibbs, Metropolis, sweep, table
+from credfit.engine.outcome import Fault, Finding
+from credfit.methods import Gibbs, Metropolis, sweep, table, verdict
+from credfit.methods.modes import travels_between
+from credfit.methods.shape import Shape
 from validation.harness import judge
 from validation.problems import PROBLEMS
 from validation.truth import Marginal, Truth, from_distribution
@@ -231,11 +234,23 @@ def test_a_hopeless_walk_gives_up():
     assert refusal.value.posterior.acceptance > 0.99
 
 
-def test_fixed_steps_do_not_pass_on_a_tail_that_they_cannot_cover():
-    method = Metropolis(width=2, steps=6000, chains=128)
-    with pytest.warns(cf.ConvergenceWarning, match="too few independent draws"):
-        posterior = sample(method, lambda x: -np.log1p(x**2), ess=1000)
-    assert not posterior.converged
+def test_one_long_stay_in_a_far_tail_is_too_few_draws():
+    chains = np.random.default_rng(0).standard_normal((1, 16, 5000))
+    modes = [Shape(np.zeros(1), np.eye(1))]
+    assert not verdict.judge(chains, modes, 2000).findings
+    chains[0, 3, 1000:1100] += 50
+    bulk, tail, rhat = diagnostics.mixing(chains)
+    assert min(bulk, tail) > 2000 and rhat < 1.01
+    assert verdict.judge(chains, modes, 2000).findings == (Finding(Fault.FEW_DRAWS, (0,)),)
+
+
+def test_modes_must_all_be_joined_and_not_just_visited():
+    rng = np.random.default_rng(0)
+    modes = [Shape(np.array([10.0 * index]), np.eye(1)) for index in range(4)]
+    anywhere = 10.0 * rng.integers(4, size=(1, 2, 500))
+    in_pairs = 10.0 * (rng.integers(2, size=(1, 2, 500)) + np.array([[0], [2]]))
+    assert travels_between(anywhere, modes)
+    assert not travels_between(in_pairs, modes)
 
 
 def test_gibbs_stays_exact_on_a_coarse_grid(monkeypatch):

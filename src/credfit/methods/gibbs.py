@@ -1,23 +1,17 @@
 """``Gibbs`` and its options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from credfit.engine.monitor import Monitor
-from credfit.engine.outcome import Outcome
-from credfit.engine.peaks import Peaks
-from credfit.engine.target import Target
 from credfit.errors import InputError
-from credfit.methods.modes import modes_that_matter
-from credfit.methods.options import check_lengths, check_names
-from credfit.methods.schedule import Schedule
+from credfit.methods.sampler import Sampler
+from credfit.methods.shape import Shape
 from credfit.methods.sweep import CORE_NODES, Conditional, Sweep
+from credfit.problem.signature import check_names
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gibbs:
+class Gibbs(Sampler):
     """The Gibbs sampler: each step draws every parameter in turn, given the others.
 
     ``conditionals`` maps a name to ``function(values, rng)``, which takes a dict of the
@@ -29,40 +23,23 @@ class Gibbs:
     """
 
     conditionals: Mapping[str, Conditional] | None = None
-    steps: int | None = None
-    chains: int = 16
+
+    _longest_time = 200
+    _reports_acceptance = False
 
     def __post_init__(self) -> None:
-        check_lengths(self.steps, self.chains)
+        super().__post_init__()
         given = {} if self.conditionals is None else self.conditionals
         if not (isinstance(given, Mapping) and all(map(callable, given.values()))):
             raise InputError(
                 f"conditionals must be a dict of functions (values, rng) by name, not {given!r}"
             )
 
-    def run(
-        self,
-        target: Target,
-        names: tuple[str, ...],
-        peaks: Peaks,
-        rng: np.random.Generator,
-        ess: int,
-        monitor: Monitor,
-        keep: Callable[[Outcome], None],
-    ) -> Outcome:
-        """Sample a one-source target. ``keep`` hears the outcome so far after every round."""
+    def _kernel(self, names: tuple[str, ...], modes: list[Shape]) -> Sweep:
         own = self.conditionals or {}
-        check_names("conditionals", own, names)
-        modes = modes_that_matter(peaks)
-        return Schedule(
-            target=target,
-            modes=modes,
-            chains=self.chains,
-            steps=self.steps,
-            ess=ess,
-            longest_time=200,
-            evaluations_per_step=len(names) + CORE_NODES * (len(names) - len(own)),
-            reports_acceptance=False,
-            monitor=monitor,
-            keep=keep,
-        ).run(Sweep(names, own, modes, modes[0]), rng)
+        check_names(own, names, "conditionals")
+        return Sweep(names, own, modes, modes[0])
+
+    def _evaluations_per_step(self, dimension: int) -> int:
+        # The first grid, and about as many nodes again to refine it.
+        return dimension + 2 * CORE_NODES * (dimension - len(self.conditionals or {}))

@@ -1,27 +1,22 @@
 """``Metropolis``: its options, and the kernel that they ask for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from credfit.arrays import Floats
-from credfit.engine.monitor import Monitor
-from credfit.engine.outcome import Outcome
-from credfit.engine.peaks import Peaks
-from credfit.engine.target import Target
 from credfit.errors import InputError
-from credfit.methods.modes import modes_that_matter
-from credfit.methods.options import check_lengths, check_names
-from credfit.methods.schedule import Schedule
+from credfit.methods.sampler import Sampler
 from credfit.methods.shape import Shape
 from credfit.methods.state import Kernel
 from credfit.methods.walks import GaussianWalk, OwnWalk, Proposal, TunedWalk
+from credfit.problem.signature import check_names
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metropolis:
+class Metropolis(Sampler):
     """The Metropolis-Hastings sampler. Given no proposal, it tunes one during the burn-in.
 
     ``width`` is the standard deviation of an uncorrelated Gaussian step: one number, one for
@@ -36,11 +31,12 @@ class Metropolis:
     width: ArrayLike | Mapping[str, float] | None = None
     covariance: ArrayLike | None = None
     proposal: Proposal | None = None
-    steps: int | None = None
-    chains: int = 16
+
+    _longest_time = 2000
+    _reports_acceptance = True
 
     def __post_init__(self) -> None:
-        check_lengths(self.steps, self.chains)
+        super().__post_init__()
         if sum(option is not None for option in (self.width, self.covariance, self.proposal)) > 1:
             raise InputError("give Metropolis only one of width, covariance and proposal")
         if self.width is not None:
@@ -50,32 +46,7 @@ class Metropolis:
         if self.proposal is not None and not callable(self.proposal):
             raise InputError(f"proposal must be a function (values, rng), not {self.proposal!r}")
 
-    def run(
-        self,
-        target: Target,
-        names: tuple[str, ...],
-        peaks: Peaks,
-        rng: np.random.Generator,
-        ess: int,
-        monitor: Monitor,
-        keep: Callable[[Outcome], None],
-    ) -> Outcome:
-        """Sample a one-source target. ``keep`` hears the outcome so far after every round."""
-        modes = modes_that_matter(peaks)
-        return Schedule(
-            target=target,
-            modes=modes,
-            chains=self.chains,
-            steps=self.steps,
-            ess=ess,
-            longest_time=2000,
-            evaluations_per_step=1,
-            reports_acceptance=True,
-            monitor=monitor,
-            keep=keep,
-        ).run(self._kernel(names, modes[0]), rng)
-
-    def _kernel(self, names: tuple[str, ...], guide: Shape) -> Kernel:
+    def _kernel(self, names: tuple[str, ...], modes: list[Shape]) -> Kernel:
         if self.proposal is not None:
             return OwnWalk(self.proposal, names)
         if self.covariance is not None:
@@ -84,7 +55,7 @@ class Metropolis:
             widths = _widths(_in_order(self.width, names))
             option, factor = "width", np.diag(widths if widths.ndim else [widths] * len(names))
         else:
-            return TunedWalk(guide)
+            return TunedWalk(modes[0])
         if len(factor) != len(names):
             raise InputError(
                 f"{option} is for {len(factor)} parameters, but {len(names)} are free: "
@@ -98,7 +69,7 @@ def _in_order(width: ArrayLike | Mapping[str, float], names: tuple[str, ...]) ->
         return width
     # A vector's name stands for each of its elements.
     keys = [name if name in width else name.partition("[")[0] for name in names]
-    check_names("width", width, dict.fromkeys([*names, *keys]))
+    check_names(width, dict.fromkeys([*names, *keys]), "width")
     if missing := [name for name, key in zip(names, keys, strict=True) if key not in width]:
         raise InputError(f"width has no entry for {', '.join(missing)}")
     return [width[key] for key in keys]

@@ -11,7 +11,7 @@ from credfit.methods.state import State, evaluate
 _MOST_MODES = 32
 # Well under the Monte Carlo error of a variance, since Laplace's weights are rough.
 _NEGLIGIBLE = 2e-3
-_FEWEST_VISITS = 25
+_FEWEST_CROSSINGS = 25
 _SCATTER = 3.0  # sds: wider than the posterior, so that R-hat has something to see
 _HALVINGS = 60
 
@@ -49,12 +49,20 @@ def scatter(target: Target, modes: list[Shape], chains: int, rng: np.random.Gene
     return State(position, log_density)
 
 
-def visits_every_mode(chains: Floats, modes: list[Shape]) -> bool:
-    """Whether the chains came to each mode, from another, often enough to weigh it."""
+def travels_between(chains: Floats, modes: list[Shape]) -> bool:
+    """Whether the chains cross between every group of modes and the rest, often enough.
+
+    Counting visits to each mode would not do: on a chequerboard, Gibbs chains hop among the
+    squares of their own colour, and the colours keep the weights that the starts gave them.
+    """
     if len(modes) == 1:
         return True
-    visits = np.zeros(len(modes), dtype=np.intp)
+    crossings = np.zeros((len(modes), len(modes)))
     for chain in chains.swapaxes(0, 1):
         nearest = np.argmin([np.square(mode.whiten(chain)).sum(axis=0) for mode in modes], axis=0)
-        visits += np.bincount(nearest[1:][nearest[1:] != nearest[:-1]], minlength=len(modes))
-    return bool(visits.min() >= _FEWEST_VISITS)
+        moves = np.flatnonzero(np.diff(nearest))
+        np.add.at(crossings, (nearest[moves], nearest[moves + 1]), 1)
+    links = (crossings + crossings.T) / 2
+    # The graph's algebraic connectivity is a lower bound on the crossings of any cut.
+    connectivity = np.linalg.eigvalsh(np.diag(links.sum(axis=1)) - links)[1]
+    return bool(connectivity >= _FEWEST_CROSSINGS)

@@ -8,7 +8,7 @@ from credfit.arrays import Floats
 from credfit.diagnostics import integrated_time, mixing
 from credfit.engine.outcome import Fault, Finding
 from credfit.engine.verdict import mixing_findings
-from credfit.methods.modes import visits_every_mode
+from credfit.methods.modes import travels_between
 from credfit.methods.shape import Shape
 
 _FAR_TAIL = 0.002
@@ -26,7 +26,7 @@ def judge(chains: Floats, modes: list[Shape], ess: int) -> Verdict:
     if least.min() >= ess:
         least = np.fmin(least, [_far_tail_ess(series) for series in chains])
     findings = mixing_findings(mixed._replace(bulk_ess=least), ess)
-    if not visits_every_mode(chains, modes):
+    if not travels_between(chains, modes):
         findings.append(Finding(Fault.MODE_MISSED))
     return Verdict(tuple(findings), ess / float(np.fmax(least.min(), 1)))
 

@@ -11,9 +11,9 @@ from credfit.arrays import Floats
 from credfit.diagnostics import normal_quantile
 from credfit.engine.target import Target
 from credfit.errors import InputError
-from credfit.methods.options import check_names
 from credfit.methods.shape import Shape
 from credfit.methods.state import State, accept, by_name, evaluate, share_moved
+from credfit.problem.signature import check_names
 
 Proposal: TypeAlias = Callable[
     [dict[str, float], np.random.Generator], tuple[Mapping[str, float], float]
@@ -92,7 +92,7 @@ class OwnWalk(_Untuned):
         answer: object = self.proposal(dict(values), rng)
         match answer:
             case (Mapping() as changed, Real() as log_ratio):
-                check_names("the proposal", changed, self.names)
+                check_names(changed, self.names, "the proposal")
                 point = [changed.get(name, value) for name, value in values.items()]
                 if all(isinstance(value, Real) for value in point):
                     position = np.array(point, dtype=np.float64)
