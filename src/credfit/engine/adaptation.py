@@ -1,4 +1,4 @@
-"""Improve a proposal by importance sampling, pooling the draws of every round."""
+"""Improve a proposal by importance sampling, pooling the draws of the latest rounds."""
 
 from typing import NamedTuple
 
@@ -10,11 +10,13 @@ from credfit.engine.learning import Lesson
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
+_ROUNDS_KEPT = 3  # each must be evaluated at the draws of all the others
+_SCARCE = 5  # effective draws for each coordinate
 _SOFTENINGS = (0.7, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-5)
 
 
 class Pool(NamedTuple):
-    """All draws so far, weighted as if they came from the blend of all their proposals."""
+    """Draws, weighted as if they came from the blend of all their proposals."""
 
     proposals: list[Proposal]
     batches: list[Batch]
@@ -26,21 +28,30 @@ class Pool(NamedTuple):
         return cls([proposal], [batch], batch.log_proposal[:, None], batch)
 
     def with_round(self, target: Target, proposal: Proposal, batch: Batch) -> "Pool":
-        old = self.blend.points
-        new_at_old = proposal.log_density(target, old, target.log_prior(old))
-        log_prior = target.log_prior(batch.points)
-        at_new = [each.log_density(target, batch.points, log_prior) for each in self.proposals]
-        table = np.block(
-            [
-                [self.log_proposals, np.stack(at_new, axis=1)],
-                [new_at_old[:, None], batch.log_proposal[:, None]],
-            ]
+        """Add a new proposal and its draws, and forget the oldest."""
+        proposals, batches, table, blend = self
+        if len(proposals) == _ROUNDS_KEPT:
+            rest = np.s_[..., batches[0].log_density.shape[1] :]
+            proposals, batches = proposals[1:], batches[1:]
+            table, blend = table[:, 1:][rest], select(blend, rest)
+        row = proposal.log_density(target, blend.points, target.log_prior(blend.points))
+        table = np.concatenate([table, row[:, None]], axis=1)
+        grown = Pool(
+            [*proposals, proposal], [*batches, select(batch, np.s_[..., :0])], table, blend
         )
-        batches = [*self.batches, batch]
+        return grown.with_draws(target, batch)
+
+    def with_draws(self, target: Target, batch: Batch) -> "Pool":
+        """Add draws from the newest proposal."""
+        log_prior = target.log_prior(batch.points)
+        older = [each.log_density(target, batch.points, log_prior) for each in self.proposals[:-1]]
+        column = np.stack([*older, batch.log_proposal], axis=1)
+        table = np.concatenate([self.log_proposals, column], axis=2)
+        batches = [*self.batches[:-1], join([self.batches[-1], batch], axis=-1)]
         counts = np.array([each.log_density.shape[1] for each in batches])
         log_blend = log_sum(table + np.log(counts / counts.sum())[:, None], axis=1)
         blend = join([self.blend, batch], axis=-1)._replace(log_proposal=log_blend)
-        return Pool([*self.proposals, proposal], batches, table, blend)
+        return Pool(self.proposals, batches, table, blend)
 
     def take(self, sources: Indices) -> "Pool":
         return Pool(
@@ -50,30 +61,29 @@ class Pool(NamedTuple):
             select(self.blend, sources),
         )
 
-    def costs(self) -> Floats:
-        """The autocorrelation time that each proposal's chains would have, (sources, proposals).
+    def cost(self) -> Floats:
+        """The autocorrelation time that chains on the newest proposal would have.
 
         A chain leaves a point with a chance that follows from the weights alone. Draws from
-        all rounds count, so a proposal cannot look good by never reaching a tail.
+        other rounds count, so a proposal cannot look good by never reaching a tail.
         """
-        blend = self.blend
-        weights = normalised(blend.log_weight)
-        log_evidence = log_sum(blend.log_weight) - np.log(weights.shape[1])
-        log_ratio = self.log_proposals - (blend.log_density - log_evidence[:, None])[:, None]
-        ratios = np.exp(np.nan_to_num(log_ratio).clip(-50, 50))  # proposal over posterior
-        order = ratios.argsort(axis=2)
-        ratios = np.take_along_axis(ratios, order, axis=2)
-        weights = np.take_along_axis(weights[:, None], order, axis=2)
-        leaves = (weights * ratios).cumsum(axis=2) + ratios * (1 - (weights).cumsum(axis=2)).clip(0)
-        costs: Floats = np.vecdot(weights, 2 / leaves.clip(1e-30, 1)) - 1
-        return costs
+        log_weight = self.blend.log_weight
+        log_evidence = log_sum(log_weight)[:, None] - np.log(log_weight.shape[1])
+        log_ratio = self.log_proposals[:, -1] - self.blend.log_density + log_evidence
+        ratios = np.exp(np.fmax(np.fmin(log_ratio, 50), -50))  # proposal over posterior
+        order = np.arange(len(ratios))[:, None], ratios.argsort(axis=1)
+        ratios, weights = ratios[order], normalised(log_weight)[order]
+        rest = np.maximum(1 - weights.cumsum(axis=1), 0)
+        leaves = (weights * ratios).cumsum(axis=1) + ratios * rest
+        cost: Floats = np.vecdot(weights, 2 / np.minimum(leaves + 1e-30, 1)) - 1
+        return cost
 
     def lesson(self) -> Lesson:
         """The weighted draws, with the weights softened where too few would carry them."""
         points, log_weight = self.blend.points, self.blend.log_weight
         weights = normalised(log_weight)
         for softening in _SOFTENINGS:
-            scarce = effective_count(weights) < 10 * points.shape[1] + 30
+            scarce = effective_count(weights) < _SCARCE * (points.shape[1] + 3)
             if not scarce.any():
                 break
             weights[scarce] = normalised(softening * log_weight[scarce])

@@ -12,6 +12,8 @@ from credfit.engine.target import Target
 
 _RIDGE = 1e-12  # of a column's norm: what an exactly degenerate direction is left with
 _PINNED = 1e6  # of a column's norm: enough to dictate that coordinate's step
+_FIRST_DAMPING = 0.05
+_CAUTION = 4.0
 _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
 
 
@@ -78,7 +80,7 @@ def climb(
     here = _look(part, starts, None, ascent, exact=ascent.exact or _is_due(target, 0))
     if target.linear.any():
         here = _solve_linear(part, here, held, ascent, here.objective)
-    damping = np.full(len(rows), 1e-2 if target.has_residuals else 1e-4)
+    damping = np.full(len(rows), _FIRST_DAMPING)
     earlier, earlier_gain = here.objective, np.full(len(rows), 0.0)
     finished, finished_rows = [], []
     for iteration in range(1, ascent.iterations + 2):
@@ -148,9 +150,14 @@ def _look(
     return _Local(points, value, gradient, root, objective, slope, wall, stiffness + wall)
 
 
+def _span(target: Target, points: Floats) -> Floats:
+    """The extent, without the collapse that comes of a value passing near zero."""
+    return np.where(target.width < np.inf, target.width, 3 * np.abs(points) + 1)
+
+
 def _ridge(target: Target, here: _Local) -> Floats:
     """Curvature too slight to matter, which keeps a direction without any finite."""
-    widest = np.where(target.linear & (here.stiffness > 0), 0.0, 1e-3 / target.extent(here.point))
+    widest = np.where(target.linear & (here.stiffness > 0), 0.0, 1e-3 / _span(target, here.point))
     return _RIDGE**2 * here.stiffness + widest**2 + 1e-300
 
 
@@ -166,11 +173,12 @@ def _step(
     stiffness = here.stiffness + extra
     slope = np.where(held, 0.0, here.slope)
     if damping is not None:
-        # The second term keeps a step within about half the prior's extent, so that a
-        # parameter that hardly matters yet is not thrown away. It fades near the peak.
+        # The second term keeps a step within the prior's extent, so that a parameter that
+        # hardly matters yet is not thrown away. It fades near the peak, and as steps succeed.
         scale = damping[:, None]
         available = (slope * slope / stiffness).sum(axis=1, keepdims=True)
-        restraint = scale * stiffness + available / target.extent(here.point) ** 2
+        caution = _CAUTION * np.minimum(1, scale / _FIRST_DAMPING) / target.extent(here.point)
+        restraint = scale * stiffness + caution * np.sqrt(available * stiffness)
         extra = extra + np.where(target.linear, np.maximum(scale - 1, 0) * stiffness, restraint)
     share = 0.9 if ascent.barrier else 0.999
     lowest = np.where(held, 0.0, share * (target.low - here.point))

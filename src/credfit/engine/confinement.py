@@ -16,6 +16,15 @@ _FARTHEST = 1e6
 _TESTED_PEAKS = 8
 
 
+def plateau_floor(peaks: Peaks) -> float:
+    """The level under which one source's flat-prior posterior is ignored.
+
+    Chains that roam long enough would otherwise find a plateau, whose volume is infinite.
+    """
+    half = peaks.point.shape[2] / 2
+    return float(peaks.value.max() - max(PLATEAU_DEPTH, half + 4 * np.sqrt(half) + 8))
+
+
 def unconfined(target: Target, peaks: Peaks) -> Mask:
     """Which coordinates (sources, coordinates) can run off without the fit getting much worse.
 

@@ -21,7 +21,7 @@ from credfit.engine.target import Target
 from credfit.engine.tempering import temper
 from credfit.engine.verdict import Round, drift_findings, mixing_findings, shortfall
 
-_COST_THAT_NEEDS_TEMPERING = 12.0
+_COST_THAT_NEEDS_TEMPERING = 6.0
 _CYCLES = (12, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
 _OFFERS_PER_CYCLE = 6
 _CYCLES_PER_BATCH = 16
@@ -54,9 +54,8 @@ class Fallback:
         """Returns the peaks, with any that turned up on the way."""
         target, rng = self.target, self.rng
         archive = pool.blend.pick(resample(normalised(pool.blend.log_weight), 2000, rng))
-        costs = pool.costs()[0]
-        proposal = pool.proposals[costs.argmin()]
-        if not costs.min() < _COST_THAT_NEEDS_TEMPERING:
+        proposal = pool.proposals[-1]
+        if not pool.cost()[0] < _COST_THAT_NEEDS_TEMPERING:
             particles = temper(target, proposal.broad, rng, self.monitor)
             if particles is not None:
                 archive = proposal.evaluate(target, particles)
@@ -86,16 +85,6 @@ class Fallback:
             stretch = self._run_round(state, proposal, local, archive.points, cycles, steps)
             state = select(stretch.trace, np.s_[..., -1])
             earlier, worth, settled = self._judge(stretch, earlier)
-            import os
-
-            if os.environ.get("DEBUG"):
-                print(
-                    "   acc",
-                    round(stretch.acceptance, 3),
-                    proposal.learned.log_weight.shape[1],
-                    round(local.stride, 3),
-                    round(local.scale, 3),
-                )
             if settled:
                 return
             visited = Batch(*(field.reshape(*field.shape[:-2], -1) for field in stretch.trace))
@@ -159,10 +148,8 @@ class Fallback:
             and components <= 8
             and total > components * _DRAWS_PER_TERM * self.target.dimension
         )
-        proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split, passes=3)
-        return (
-            learn(self.target, proposal, modes, lesson, self.rng, passes=3) if split else proposal
-        )
+        proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split)
+        return learn(self.target, proposal, modes, lesson, self.rng) if split else proposal
 
     def _judge(self, stretch: _Stretch, earlier: Round | None) -> tuple[Round, float, bool]:
         """Hand over a round's outcome; return its record, its ESS, and whether it is final."""
@@ -170,28 +157,19 @@ class Fallback:
         mixed = mixing(chains)
         worth = float(np.fmax(mixed.bulk_ess.min(), 1.0))
         efficiency = np.array([min(1, worth / chains[0].size)])
-        log_evidence, error = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
-        record = Round(chains, float(log_evidence[0]), float(error[0]))
+        log_evidence, errors = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
+        record = Round(chains, float(log_evidence[0]), float(errors[0]))
         findings = mixing_findings(mixed, self.ess)
         if earlier is None:
             findings.append(Finding(Fault.DRIFTING))
         elif not findings:
             findings = drift_findings(earlier, record, has_evidence=self.target.has_evidence)
-        if not findings:
+        error = record.log_evidence_error
+        if earlier is not None and not findings:
             chains = _trimmed(chains, float(shortfall(mixed, self.ess).max()), self.ess)
-        self.keep(Outcome(chains, tuple(findings), record.log_evidence, record.log_evidence_error))
-        import os
-
-        if os.environ.get("DEBUG"):
-            print(
-                "round",
-                chains.shape,
-                int(worth),
-                mixed.rhat.max().round(3),
-                np.round(record[1:], 3),
-                [f[0].name for f in findings],
-                end="",
-            )
+            # What the last round added is a guide to what the next one would.
+            error = float(np.hypot(error, (record.log_evidence - earlier.log_evidence) / 2))
+        self.keep(Outcome(chains, tuple(findings), record.log_evidence, error))
         return record, worth, not findings
 
 

@@ -23,7 +23,7 @@ from credfit.engine.verdict import misses_a_tail, shortfall
 # The longest autocorrelation time that is accepted after each round of adaptation. It
 # rises because a round costs about as much as one more unit of it.
 _ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
-_SPLITS_AFTER = (2, 4)
+_SPLITS_AFTER = (4,)
 _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
 _COSTLY_PIECE = 512  # offers between outcomes, where the user may well lose patience
 
@@ -58,23 +58,18 @@ class FastPath:
         count = min(640, self.ess // 2) // 32 * 32
         self.monitor.stage("testing the proposal", count)
         pool = Pool.of(proposal, proposal.draw(target, self.rng, count))
-        self._choose(Group(target, np.arange(target.sources), modes, pool), 0, 0)
+        self._choose(Group(target, np.arange(target.sources), modes, pool), 0)
 
-    def _choose(self, group: Group, rounds: int, oldest: int) -> None:
-        """Sample where a proposal from ``oldest`` on is good enough, and adapt elsewhere."""
-        costs = group.pool.costs()
-        costs[:, :oldest] = np.inf
-        # Laplace's approximation has no wide twin, so it must be good outright.
-        costs[:, 0] = np.where(costs[:, 0] < _ACCEPTED_COSTS[0], costs[:, 0], np.inf)
-        best = np.where(costs.min(axis=1) < _ACCEPTED_COSTS[rounds], costs.argmin(axis=1), -1)
-        for choice in sorted(set(best.tolist())):
-            rows = np.flatnonzero(best == choice)
-            if choice < 0:
-                self._adapt(group.take(rows), rounds, oldest)
-            else:
-                self._sample(group.take(rows), choice, costs[rows, choice], rounds)
+    def _choose(self, group: Group, rounds: int) -> None:
+        """Sample where the newest proposal is good enough, and adapt elsewhere."""
+        cost = group.pool.cost()
+        ready = cost < _ACCEPTED_COSTS[rounds]
+        if len(rows := np.flatnonzero(ready)):
+            self._sample(group.take(rows), cost[rows], rounds)
+        if len(rows := np.flatnonzero(~ready)):
+            self._adapt(group.take(rows), rounds)
 
-    def _adapt(self, group: Group, rounds: int, oldest: int) -> None:
+    def _adapt(self, group: Group, rounds: int) -> None:
         target, sources, modes, pool = group
         if rounds + 1 == len(_ACCEPTED_COSTS):
             for row, source in enumerate(sources):
@@ -85,15 +80,15 @@ class FastPath:
         split = rounds in _SPLITS_AFTER
         proposal = learn(target, pool.proposals[-1], modes, pool.lesson(), self.rng, split=split)
         pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
-        self._choose(group._replace(pool=pool), rounds + 1, oldest)
+        self._choose(group._replace(pool=pool), rounds + 1)
 
-    def _sample(self, group: Group, choice: int, cost: Floats, rounds: int) -> None:
+    def _sample(self, group: Group, cost: Floats, rounds: int) -> None:
         """Run chains on a frozen proposal. Its own pilot draws are the first offers."""
         target, pool = group.target, group.pool
         chains = 4 if self.ess < 1000 else 8
-        proposal, offers, blend = pool.proposals[choice], pool.batches[choice], pool.blend
+        proposal, offers, blend = pool.proposals[-1], pool.batches[-1], pool.blend
         first = resample(normalised(blend.log_weight), chains, self.rng)
-        state = blend._replace(log_proposal=pool.log_proposals[:, choice]).pick(first)
+        state = blend._replace(log_proposal=pool.log_proposals[:, -1]).pick(first)
         pilot = offers.log_density.shape[1]
         margin = 1.05 + 0.04 * math.log(target.dimension) + 2 / math.sqrt(self.ess)
         wanted = planned = margin * self.ess * _most_of(cost)
@@ -116,8 +111,8 @@ class FastPath:
             if len(rows := np.flatnonzero(doubted)):
                 failed = group.take(rows)
                 unpooled = select(offers, np.s_[rows, ..., pilot:])
-                seen = failed.pool.with_round(failed.target, select(proposal, rows), unpooled)
-                self._adapt(failed._replace(pool=seen), rounds, len(seen.proposals))
+                seen = failed.pool.with_draws(failed.target, unpooled)
+                self._adapt(failed._replace(pool=seen), rounds)
             if not len(rows := np.flatnonzero((lack > 1) & ~doubted)):
                 return
             wanted = length * (_most_of(lack[rows]) + 0.06)

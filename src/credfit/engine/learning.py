@@ -19,12 +19,12 @@ from credfit.engine.algebra import (
 from credfit.engine.mixture import Mixture
 from credfit.engine.proposal import Proposal
 from credfit.engine.target import Target
-from credfit.engine.unbounding import bounded_rows, unbound, used_bounds
+from credfit.engine.unbounding import bounded_rows, reach_of, unbound, used_bounds
 
 _NEAR_BOUND = 2.8  # deviations
 _LEAST_LAPLACE_SHARE = 0.02
 _MOST_COMPONENTS = 32
-_WIDE_SHARE = 0.25
+_WIDE_SHARE = 0.35
 _LARGEST_BOOST = 4.0  # in log weight; unbounded, it would chase plateaus and funnels
 
 
@@ -45,7 +45,6 @@ def learn(
     rng: np.random.Generator,
     *,
     split: bool = False,
-    passes: int = 2,
 ) -> Proposal:
     """One step of expectation-maximisation, after halving each component if ``split``.
 
@@ -76,7 +75,7 @@ def learn(
     # A source with fewer components than the others repeats its first, without weight.
     shares = shares[rows, np.where(mass > 0, order, order[:, :1])]
     widened = shares * _tail_boost(shares, lesson.log_density, target.dimension)
-    both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng, passes)
+    both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng)
     learned, wide = select(both, np.s_[:, : mass.shape[1]]), select(both, np.s_[:, mass.shape[1] :])
 
     left_over = (by_peak @ lesson.weights[..., None])[..., 0] * ~described[rows, modes]
@@ -131,9 +130,7 @@ def _halve(learned: Mixture, shares: Floats, points: Floats) -> Floats:
     )
 
 
-def _fit(
-    target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generator, passes: int
-) -> Mixture:
+def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generator) -> Mixture:
     """Fit one component to each row of ``shares`` (sources, components, count)."""
     dimension = target.dimension
     effective = effective_count(shares)
@@ -151,13 +148,13 @@ def _fit(
     standard = offsets / sd[..., None]
     root = _covariance_root(standard, count)
     order = np.eye(dimension)
-    is_bent = passes > 0 and dimension <= bend.MOST_COORDINATES
+    is_bent = dimension <= bend.MOST_COORDINATES
     if is_bent and dimension > 1:
         order = order[_order(standard, root, target)]
         root = triangular_root(root @ order.mT)
     whitener = np.linalg.inv(root).mT @ order / sd[..., None, :]
     latent = whitener @ offsets
-    fitted = bend.fit_bend(latent, effective, passes) if is_bent else None
+    fitted = bend.fit_bend(latent, effective) if is_bent else None
     if fitted is not None:
         latent = fitted.to_latent(latent)[0]
     radius = np.einsum("smdn,smdn->smn", latent, latent)
@@ -166,6 +163,7 @@ def _fit(
         np.zeros(effective.shape),
         low,
         high,
+        reach_of(low, high, sd),
         centre,
         whitener,
         sd[..., None] * (order.mT @ root.mT),
@@ -187,9 +185,13 @@ def _order(standard: Floats, root: Floats, target: Target) -> Indices:
     """Put first the coordinates that bend or widen the others."""
     inverse = np.linalg.inv(root)
     residuals = inverse @ (inverse.mT @ standard)
-    bends = _squared_correlation(standard * standard, residuals)
     widens = _squared_correlation(standard, np.log(np.abs(residuals) + 1e-100))
-    influence = bends + 2 * widens
+    # What the square of one coordinate explains of another, beyond the straight line.
+    count = standard.shape[3]
+    squares = standard * standard - 1
+    squares -= np.vecdot(squares, standard)[..., None] / count * standard
+    bends = _squared_correlation(squares, standard) / np.maximum(1 - (root.mT @ root) ** 2, 1e-10)
+    influence = -np.log(np.maximum(1 - bends, 1e-6)) + 2.5 * widens
     score = influence.sum(axis=3) - influence.sum(axis=2) - 0.3 * target.linear
     return (-score).argsort(axis=2)
 

@@ -16,8 +16,6 @@ _WIDE_FREEDOM = 3.0
 _WIDE_VARIANCE = 1.8
 _CHUNK_VALUES = 24_000
 
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
-
 
 class Mixture(NamedTuple):
     """Arrays have leading axes (sources, components).
@@ -29,6 +27,9 @@ class Mixture(NamedTuple):
     log_weight: Floats
     low: Floats
     high: Floats
+    # Draws further than this from the centre are lost, and the density there is zero. The
+    # exponential of a heavy tail would hand the user's function absurd numbers.
+    reach: Floats
     centre: Floats
     whitener: Floats
     factor: Floats  # the whitener's inverse
@@ -44,7 +45,8 @@ class Mixture(NamedTuple):
             unbounded, slopes = unbound(
                 points[:, :, rows], self.low[..., rows], self.high[..., rows]
             )
-            offsets[:, :, rows] = unbounded - self.centre[:, :, rows, None]
+            offsets[:, :, rows] = unbounded = unbounded - self.centre[:, :, rows, None]
+            slopes[~(np.abs(unbounded) < self.reach[:, :, rows, None])] = -np.inf
             log_jacobian = log_jacobian + slopes.sum(axis=2)
         latent = self.whitener @ offsets
         if self.bend is not None:
@@ -54,11 +56,12 @@ class Mixture(NamedTuple):
 
     def _from_latent(self, latent: Floats) -> Floats:
         whitened = latent if self.bend is None else self.bend.from_latent(latent)
-        points = self.factor @ whitened + self.centre[..., None]
+        offsets = self.factor @ whitened
+        points = offsets + self.centre[..., None]
         if rows := bounded_rows(self.low, self.high):
-            points[:, :, rows] = rebound(
-                points[:, :, rows], self.low[..., rows], self.high[..., rows]
-            )
+            bounded = rebound(points[:, :, rows], self.low[..., rows], self.high[..., rows])
+            within = np.abs(offsets[:, :, rows]) < self.reach[:, :, rows, None]
+            points[:, :, rows] = np.where(within, bounded, np.nan)
         return points
 
     def log_terms(self, points: Floats) -> Floats:
@@ -76,9 +79,10 @@ class Mixture(NamedTuple):
 
     def _log_heights(self) -> tuple[Floats, float]:
         dimension = self.centre.shape[-1]
-        core = _log_t_height(self.freedom, self.freedom - 2, dimension)
+        core = [_log_t_height(each, each - 2, dimension) for each in self.freedom.ravel().tolist()]
         wide = _log_t_height(_WIDE_FREEDOM, _WIDE_FREEDOM * _WIDE_VARIANCE, dimension)
-        return core[..., None] + math.log(1 - _WIDE_SHARE), float(wide) + math.log(_WIDE_SHARE)
+        heights = np.array(core).reshape(*self.freedom.shape, 1)
+        return heights + math.log(1 - _WIDE_SHARE), wide + math.log(_WIDE_SHARE)
 
     def _log_radial(
         self, radius: Floats, freedom: Floats, heights: tuple[Floats, float]
@@ -142,10 +146,9 @@ class Mixture(NamedTuple):
         return np.ascontiguousarray(mapped.reshape(sources, -1, points.shape[1]).mT)
 
 
-def _log_t_height(freedom: Floats | float, spread: Floats | float, dimension: int) -> Floats:
-    gammas = _log_gamma((freedom + dimension) / 2) - _log_gamma(freedom / 2)
-    height: Floats = gammas - 0.5 * dimension * np.log(math.pi * spread)
-    return height
+def _log_t_height(freedom: float, spread: float, dimension: int) -> float:
+    gammas = math.lgamma((freedom + dimension) / 2) - math.lgamma(freedom / 2)
+    return gammas - 0.5 * dimension * math.log(math.pi * spread)
 
 
 def _draw_scale(

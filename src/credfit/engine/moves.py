@@ -60,7 +60,7 @@ class LocalMoves:
 
     def __init__(self, target: Target, rng: np.random.Generator) -> None:
         self.target, self.rng = target, rng
-        self.stride, self.scale = 0.4, 1.0
+        self.scale = 1.0
 
     def run(
         self, state: Batch, proposal: Proposal, archive: Floats, steps: int, *, tune: bool
@@ -72,7 +72,7 @@ class LocalMoves:
         for _ in range(steps):
             shape = log_density.shape
             component = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)
-            stride = np.minimum(self.stride * np.exp(0.7 * rng.standard_normal(shape)), 1)
+            stride = 0.8 * 0.1 ** rng.random(shape)  # short ones free a chain that is stuck
             is_nudge = rng.random(shape) < 0.65
             offers = np.where(
                 is_nudge[:, None],
@@ -86,7 +86,6 @@ class LocalMoves:
             terms = np.where(taken[:, None], offered_terms, terms)
             log_density = np.where(taken, offered, log_density)
             if tune:
-                self.stride = min(1.0, retuned(self.stride, taken[is_nudge], 0.35))
                 self.scale = min(3.0, retuned(self.scale, taken[~is_nudge], 0.25))
         log_proposal = proposal.log_density(self.target, points, self.target.log_prior(points))
         return Batch(points, log_density, log_proposal)

@@ -18,7 +18,7 @@ from credfit.engine.algebra import (
 from credfit.engine.mixture import Mixture
 from credfit.engine.peaks import Peaks
 from credfit.engine.target import Target
-from credfit.engine.unbounding import bounded_rows, unbound, used_bounds
+from credfit.engine.unbounding import bounded_rows, reach_of, unbound, used_bounds
 
 _BROAD_SHARE = 0.015
 _BROAD_DEVIATIONS = 5.0
@@ -94,7 +94,7 @@ class Proposal(NamedTuple):
 
     def evaluate(self, target: Target, points: Floats) -> Batch:
         log_prior = target.log_prior(points)
-        log_density = log_prior + target.log_likelihood(points, log_prior > -np.inf)
+        log_density = target.log_density(points, log_prior)
         return Batch(points, log_density, self.log_density(target, points, log_prior))
 
     def draw(self, target: Target, rng: np.random.Generator, count: int) -> Batch:
@@ -148,6 +148,7 @@ def laplace_proposal(target: Target, peaks: Peaks) -> Proposal:
         np.where(peaks.log_mass > -np.inf, np.log(weights), -np.inf),
         low,
         high,
+        reach_of(low, high, column_norms(factor.mT)),
         centre,
         whitener,
         factor,
@@ -158,4 +159,7 @@ def laplace_proposal(target: Target, peaks: Peaks) -> Proposal:
     weights = np.where(peaks.log_mass > -np.inf, weights, 0.0)[..., None]
     middle = (weights * peaks.point).sum(axis=1)
     squares = (peaks.point - middle[:, None]) ** 2 + (_BROAD_DEVIATIONS * sd) ** 2
-    return Proposal(laplace, Broad(middle, np.sqrt((weights * squares).sum(axis=1))))
+    scale = np.sqrt((weights * squares).sum(axis=1))
+    if not target.has_residuals:  # a funnel's maximum is far from its mass: reach to the start
+        scale = np.maximum(scale, np.abs(np.nan_to_num(target.hint, nan=1.0) - middle))
+    return Proposal(laplace, Broad(middle, scale))

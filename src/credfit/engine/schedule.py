@@ -7,6 +7,7 @@ import numpy as np
 
 from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import select
+from credfit.engine.confinement import plateau_floor
 from credfit.engine.fast_path import FastPath
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
@@ -38,6 +39,8 @@ def sample(
 
         part, own = target.take(np.array([source])), select(peaks, [source])
         keep_own = partial(keep, source)
+        if part.has_residuals and part.unranged.any():
+            part.floor = plateau_floor(own)
         if has_thin_valley(part, own):
             projected = Projected(part, own.point[0, 0])
             sample(projected, projected.project(own), rng, ess, monitor, _of_any(keep_own))

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import gather, select
+from credfit.engine.algebra import gather, select, times
 from credfit.engine.climb import Ascent, climb
 from credfit.engine.outcome import Fault, Finding
-from credfit.engine.peaks import Peaks, as_peaks, merge
+from credfit.engine.peaks import Peaks, as_peaks, group_peaks, merge
 from credfit.engine.scouting import mirror_images, scout
 from credfit.engine.target import Target
 
@@ -18,7 +18,7 @@ _AMPLE_HITS = 40  # enough, even if most starts end elsewhere
 _HITS_ON_EACH = 3
 _STARTS_PER_MODE = 32
 _STARTS_IF_POOR = 128  # a fit that is poor is the best sign of a better one elsewhere
-_MATTERS = np.log(0.005)
+_MATTERS = 0.005  # a mode's share of the mass
 _REFINED = 16  # the heaviest peaks, which get as many iterations as they need
 
 
@@ -128,17 +128,21 @@ class Search:
         return self.absorb(images, hits=0, mirrored=True) if images.size else peaks
 
     def _is_settled(self, peaks: Peaks, adequacy: Floats) -> Mask:
-        matters = peaks.log_share > _MATTERS
-        hits = np.vecdot(peaks.hits, matters | peaks.mirrored)
+        # The peaks along a ridge, or short of a funnel's end, count as one mode.
+        members = (
+            group_peaks(self.target, peaks)[:, None, :] == np.arange(peaks.hits.shape[1])[:, None]
+        )
+        hits = times(members, peaks.hits)
+        mirrored = times(members, peaks.mirrored)
+        separate = (times(members, np.exp(peaks.log_share)) > _MATTERS) & ~mirrored
+        modes = separate.sum(axis=1) + mirrored.any(axis=1)
         # Beside a fit that explains the data, starts that end far below it are no rivals.
         rivals = np.where(
-            adequacy > 0, np.maximum(peaks.hits.sum(axis=1), self._starts / 3), self._starts
+            adequacy > 0, np.maximum(hits.sum(axis=1), self._starts / 3), self._starts
         )
-        separate = matters & ~peaks.mirrored
-        modes = separate.sum(axis=1) + peaks.mirrored.any(axis=1)
         settled: Mask = (
-            (hits >= np.clip(rivals / 3, _LEAST_HITS, _AMPLE_HITS))
-            & ((peaks.hits >= _HITS_ON_EACH) | ~separate).all(axis=1)
+            (np.vecdot(hits, separate | mirrored) >= np.clip(rivals / 3, _LEAST_HITS, _AMPLE_HITS))
+            & ((hits >= _HITS_ON_EACH) | ~separate).all(axis=1)
             & ((modes == 1) | (self._starts >= _STARTS_PER_MODE * modes))
         )
         return settled | np.array([bool(found) for found in self.findings])
@@ -163,6 +167,6 @@ class Search:
 
 def _has_changed(before: Floats, after: Floats) -> Mask:
     """Whether a peak that matters has appeared."""
-    level = after[:, :1] + _MATTERS
+    level = after[:, :1] + np.log(_MATTERS)
     changed: Mask = (after > level).sum(axis=1) != (before > level).sum(axis=1)
     return changed

@@ -28,6 +28,7 @@ class Target(ABC):
     unranged: Mask  # improper, and the data may fail to confine it
     linear: Mask  # the residuals are jointly linear in these
     has_residuals: bool = False  # so that every expansion has a sound curvature
+    floor: float | None = None  # a lower log density counts as none
     single_peaked: bool = False  # known in advance
     batched: bool  # whether many points cost far less than as many calls
     size: int = 1  # data values per evaluation: a measure of cost that needs no clock
@@ -52,10 +53,11 @@ class Target(ABC):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Draws from the prior; where that is improper, guesses over many scales."""
 
-    def log_density(self, points: Floats) -> Floats:
-        """The unnormalised log posterior, (sources, count)."""
-        log_prior = self.log_prior(points)
-        return log_prior + self.log_likelihood(points, log_prior > -np.inf)
+    def log_density(self, points: Floats, log_prior: Floats | None = None) -> Floats:
+        """The unnormalised log posterior, (sources, count). ``log_prior`` saves working it out."""
+        log_prior = self.log_prior(points) if log_prior is None else log_prior
+        found = log_prior + self.log_likelihood(points, log_prior > -np.inf)
+        return found if self.floor is None else np.where(found > self.floor, found, -np.inf)
 
     def extent(self, points: Floats) -> Floats:
         """How far each coordinate of (sources, coordinates) might plausibly have to move."""
@@ -67,11 +69,13 @@ class Target(ABC):
         Unless ``exact``, the curvature may be an update of the previous one, and the point
         may be moved to one that is plainly better.
         """
-        room = np.minimum(points - self.low, self.high - points)
+        reach = np.minimum(points - self.low, self.high - points)
+        # Once there is a curvature to go by, a value near zero must not shrink the steps.
+        extent = self.extent(points) + (previous is not None) * np.isinf(self.width)
         return expand_by_differences(
             self.log_density,
             points,
-            np.minimum(room, 0.1 * self.extent(points)),
+            np.minimum(reach, 0.1 * extent),
             previous,
             exact=exact,
             thrifty=not self.batched,

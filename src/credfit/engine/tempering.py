@@ -27,7 +27,7 @@ def temper(
         """Rows: the log of the starting density, and of the posterior's ratio to it."""
         log_prior = target.log_prior(points)
         start = broad.log_density(target, points, log_prior)
-        log_density = log_prior + target.log_likelihood(points, log_prior > -np.inf)
+        log_density = target.log_density(points, log_prior)
         return np.fmax(np.concatenate([start, log_density - start]), -np.inf)
 
     monitor.stage("tempering")

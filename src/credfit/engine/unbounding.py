@@ -14,6 +14,11 @@ def used_bounds(low: Floats, high: Floats, centre: Floats, reach: Floats) -> tup
     return np.where(near, low, -np.inf), np.where(near, high, np.inf)
 
 
+def reach_of(low: Floats, high: Floats, sd: Floats) -> Floats:
+    """How far a component may range in the transformed coordinates."""
+    return np.where((low > -np.inf) | (high < np.inf), 7 * sd + 2, np.inf)
+
+
 def unbound(points: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """Logits or logarithms of (..., coordinates, count), and the log of each one's slope."""
     has_low, has_high = low[..., None] > -np.inf, high[..., None] < np.inf

@@ -15,6 +15,7 @@ _HARMLESS_WEIGHT = 10.0  # below this, the shape of the weights' tail is moot
 _LARGEST_PARETO_K = 0.7
 _LARGEST_INFLUENCE = 2.0  # one draw's share of a variance, times the root of their number
 _DRIFT = 4.0  # combined standard errors
+_RISE = 1.5
 _LARGEST_EVIDENCE_ERROR = 0.1
 
 
@@ -70,9 +71,9 @@ def drift_findings(earlier: Round, later: Round, *, has_evidence: bool) -> list[
         change = statistic(second, axis=(1, 2)) - statistic(first, axis=(1, 2))
         moved |= ~(np.abs(change) < _DRIFT * np.hypot(error(first), error(second)))
     findings = _found(Fault.DRIFTING, moved)
-    allowed = _DRIFT * np.hypot(earlier.log_evidence_error, later.log_evidence_error)
-    # Even where it is not reported, a moving normalisation means that mass is being found.
-    steady = abs(later.log_evidence - earlier.log_evidence) < allowed
+    error = np.hypot(earlier.log_evidence_error, later.log_evidence_error)
+    # Even where it is not reported, a rising normalisation means that mass is being found.
+    steady = -_DRIFT * error < later.log_evidence - earlier.log_evidence < _RISE * error
     if not steady or (has_evidence and not later.log_evidence_error < _LARGEST_EVIDENCE_ERROR):
         findings.append(Finding(Fault.EVIDENCE_UNSTEADY))
     return findings
