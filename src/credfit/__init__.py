@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 
 if TYPE_CHECKING:
-    from credfit import methods, priors
+    from credfit import methods, noise, priors
     from credfit.fitting.diagnose import diagnose
-    from credfit.fitting.fit import fit
+    from credfit.fitting.fit import fit, fit_joint
     from credfit.fitting.sample import sample, sample_density
+    from credfit.problem.dataset import Dataset
     from credfit.results.diagnosis import Diagnosis
     from credfit.results.mode import Mode
     from credfit.results.posterior import Posterior
 
 __all__ = [
     "ConvergenceWarning",
+    "Dataset",
     "Diagnosis",
     "ImproperPosterior",
     "InputError",
@@ -24,7 +26,9 @@ __all__ = [
     "Posterior",
     "diagnose",
     "fit",
+    "fit_joint",
     "methods",
+    "noise",
     "priors",
     "sample",
     "sample_density",
@@ -32,11 +36,13 @@ __all__ = [
 
 # Each name is loaded when first used, so a program pays only for what it calls.
 _HOMES = {
+    "Dataset": "problem.dataset",
     "Diagnosis": "results.diagnosis",
     "Mode": "results.mode",
     "Posterior": "results.posterior",
     "diagnose": "fitting.diagnose",
     "fit": "fitting.fit",
+    "fit_joint": "fitting.fit",
     "sample": "fitting.sample",
     "sample_density": "fitting.sample",
 }

@@ -1,29 +1,28 @@
-"""``cf.fit``."""
+"""``cf.fit`` and ``cf.fit_joint``, and the fit behind ``Posterior.update``."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from credfit.errors import InputError
-from credfit.fitting.options import Method, Seed, checked_options
+from credfit.fitting.options import Method, Options, Seed, checked_options
 from credfit.fitting.run import run
-from credfit.priors import LogUniform, Vector
-from credfit.priors.adapters import FLAT
-from credfit.problem.dataset import Dataset
+from credfit.problem.dataset import Dataset, as_dataset
 from credfit.problem.fit_target import FitTarget
-from credfit.problem.measurements import SCATTER, Measurements
-from credfit.problem.parameters import Parameters
-from credfit.problem.signature import Signature, by_name, check_names
+from credfit.problem.given_priors import GivenPriors
+from credfit.problem.part import Part, joint_parts
+from credfit.problem.signature import by_name
+from credfit.problem.statement import state
 from credfit.results.posterior import Posterior
 
 
 def fit(
     model: Callable[..., Any],
     x: Any,
-    y: Any,
+    y: Any = None,
     errors: Any = None,
     *,
-    priors: Mapping[str, Any] | None = None,
+    priors: Mapping[Any, Any] | None = None,
     start: Mapping[str, Any] | None = None,
     method: Method = "auto",
     ess: int = 2000,
@@ -35,7 +34,9 @@ def fit(
     """The posterior of ``model(x, a, b, ...)`` given measurements ``y``.
 
     Args:
-        errors: Gaussian standard deviations. With None, one is fitted, as ``scatter``.
+        x: The predictors, or a ``Dataset`` in place of ``x, y, errors``.
+        errors: Gaussian standard deviations, or one of ``credfit.noise``. With None, one
+            deviation is fitted, as ``scatter``.
         priors: By name: a range ``(low, high)``, a fixed number, one of ``credfit.priors``
             or a SciPy distribution. A parameter without one is flat and unbounded.
         start: A hint, by name. The search looks elsewhere too.
@@ -51,20 +52,60 @@ def fit(
         NotConverged: The result could not be trusted.
     """
     options = checked_options(method, ess, seed, max_seconds, progress, workers)
-    priors = by_name(priors, "priors")
-    signature = Signature(model, priors.keys() - ({SCATTER} if errors is None else set()), 1)
-    dataset = Dataset(x, y, errors)
-    wanted: dict[str, Any] = dict.fromkeys(signature.names, FLAT)
-    if errors is None:
-        if SCATTER in signature.known:
-            raise InputError(
-                f"the model has a parameter named {SCATTER!r}, which is also the name of the "
-                "deviation that is fitted when there are no errors; rename it, or give errors"
-            )
-        wanted[SCATTER] = LogUniform(0, math.inf)
-    check_names(priors, list(dict.fromkeys([*signature.known, *wanted])), "priors")
-    if any(isinstance(prior, Vector) for prior in priors.values()):
-        raise InputError("a model's parameters are single numbers; Vector is for cf.sample")
-    parameters = Parameters(wanted | dict(priors), logarithms=options.sampler is None)
-    hint = parameters.hint(by_name(start, "start"))
-    return run(FitTarget, Measurements(signature, parameters, dataset), hint, options)
+    parts = [Part("", model, as_dataset(x, y, errors))]
+    return _fit_parts(parts, GivenPriors(priors), start, options)
+
+
+def fit_joint(
+    data: Mapping[str, tuple[Callable[..., Any], Dataset]],
+    *,
+    priors: Mapping[Any, Any] | None = None,
+    separate: Collection[str] = (),
+    start: Mapping[str, Any] | None = None,
+    method: Method = "auto",
+    ess: int = 2000,
+    seed: Seed = None,
+    max_seconds: float | None = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+) -> Posterior:
+    """One posterior from several data sets, given as ``{label: (model, dataset)}``.
+
+    Parameters with equal names are shared, noise settings too. For a name in ``separate``, each
+    data set has its own, called ``name_label``; a prior or start under the plain name serves
+    them all. The other arguments are those of ``fit``.
+    """
+    options = checked_options(method, ess, seed, max_seconds, progress, workers)
+    return _fit_parts(joint_parts(data, separate), GivenPriors(priors), start, options)
+
+
+def _fit_parts(
+    parts: Sequence[Part],
+    priors: GivenPriors,
+    start: Any,
+    options: Options,
+    earlier: Posterior | None = None,
+) -> Posterior:
+    logarithms = options.sampler is None
+    likelihood, start = state(parts, priors, by_name(start, "start"), logarithms=logarithms)
+    if likelihood.is_stacked:
+        raise InputError("these data hold several sources, and a fit is of one")
+    hint = likelihood.parameters.hint(start)
+    refit = partial(_update, priors, start)
+    return run(FitTarget, likelihood, hint, options, refit, earlier)
+
+
+def _update(
+    priors: GivenPriors,
+    start: Mapping[str, Any],
+    earlier: Posterior,
+    parts: Sequence[Part],
+    more_priors: Any,
+    *options: Any,
+) -> Posterior:
+    more = GivenPriors(more_priors)
+    parameters = earlier._likelihood.parameters
+    if old := more.single.keys() & {*parameters.slots, *parameters.fixed}:
+        raise InputError(f"the prior of {min(old)!r} is the posterior that is being updated")
+    priors = GivenPriors(priors.entries | more.entries)
+    return _fit_parts(parts, priors, start, checked_options("auto", *options), earlier)

@@ -10,6 +10,7 @@ from credfit.fitting.options import Method, Seed, checked_options
 from credfit.fitting.run import run
 from credfit.priors.adapters import FLAT
 from credfit.problem.densities import NamedFunction, OwnLikelihood, VectorFunction
+from credfit.problem.given_priors import GivenPriors
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import Signature, by_name, check_names
 from credfit.problem.target import PosteriorTarget
@@ -18,7 +19,7 @@ from credfit.results.posterior import Posterior
 
 def sample(
     log_likelihood: Callable[..., Any],
-    priors: Mapping[str, Any] | None = None,
+    priors: Mapping[Any, Any] | None = None,
     *,
     start: Mapping[str, Any] | None = None,
     method: Method = "auto",
@@ -34,13 +35,14 @@ def sample(
     are those of ``fit``.
     """
     options = checked_options(method, ess, seed, max_seconds, progress, workers)
-    priors = by_name(priors, "priors")
+    given, start = GivenPriors(priors), by_name(start, "start")
+    priors = given.single
     signature = Signature(log_likelihood, priors)
     check_names(priors, list(dict.fromkeys(signature.known + signature.names)), "priors")
     wanted = {name: priors.get(name, FLAT) for name in signature.names}
-    parameters = Parameters(wanted, logarithms=options.sampler is None)
-    function = NamedFunction(signature, parameters, "log likelihood")
-    hint = parameters.hint(by_name(start, "start"))
+    parameters = given.parameters(wanted, start, logarithms=options.sampler is None)
+    function = NamedFunction(signature, parameters, "log likelihood", units=parameters.units)
+    hint = parameters.hint(start)
     return run(PosteriorTarget, OwnLikelihood(function), hint, options)
 
 

@@ -47,13 +47,24 @@ def left_out_note(count: int) -> str:
     return f"{count} masked or NaN {'points were' if count > 1 else 'point was'} left out"
 
 
-def cut_off_notes(parameters: Parameters, coordinates: Floats) -> list[str]:
-    """For each prior edge at which the draws (parameters, count) are still dense."""
+def mirror_note(count: int) -> str:
+    return (
+        f"{count} modes are mirror images: the same fit, with terms swapped or signs changed. "
+        "Keep one with credfit.priors.Ordered, or with positive ranges"
+    )
+
+
+def cut_off_note(parameters: Parameters, row: int, side: int) -> str:
+    return (
+        f"the prior cuts off {parameters.names[row]!r} at its {('lower', 'upper')[side]} edge, "
+        f"{parameters.priors[row].support[side]:.12g}"
+    )
+
+
+def cut_off_edges(parameters: Parameters, coordinates: Floats) -> list[tuple[int, int]]:
+    """Each parameter and side of its prior at which the draws (parameters, count) are dense."""
     edge = _EDGE * coordinates.std(axis=1, keepdims=True)
     gaps = coordinates - parameters.low[:, None], parameters.high[:, None] - coordinates
     shares = np.array([np.count_nonzero(gap < edge, axis=1) for gap in gaps]) / gaps[0].shape[1]
-    return [
-        f"the prior cuts off {parameters.names[index]!r} at its {('lower', 'upper')[side]} edge, "
-        f"{parameters.priors[index].support[side]:.12g}"
-        for index, side in np.argwhere(shares.T > _CUT_OFF_SHARE)
-    ]
+    edges = np.argwhere(shares.T > _CUT_OFF_SHARE).tolist()
+    return [(row, side) for row, side in edges if row not in parameters.periodic]

@@ -8,8 +8,9 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.errors import InputError
-from credfit.priors.base import Prior
+from credfit.priors.base import Prior, Tail
 from credfit.priors.standard import Uniform
+from credfit.units import in_unit, unit_of
 
 FLAT = Uniform(-math.inf, math.inf)
 
@@ -43,12 +44,17 @@ class SciPyPrior(Prior):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return np.asarray(self._quantile(rng.random(count)), dtype=float)
 
+    def tails(self) -> tuple[Tail, Tail]:
+        given = self._distribution
+        upper = (given.sf, given.isf) if hasattr(given, "sf") else (given.ccdf, given.iccdf)
+        return Tail(given.cdf, self._quantile), Tail(*upper)
+
 
 class InValues(Prior):
     """A logarithmic prior, with the parameter's own value as the coordinate."""
 
     def __init__(self, prior: Prior) -> None:
-        self._prior = prior
+        self._prior, self.unit = prior, prior.unit
 
     @property
     def support(self) -> tuple[float, float]:
@@ -82,6 +88,12 @@ def as_prior(name: str, given: Any) -> Prior | float:
 def _convert(given: Any) -> Prior | float:
     if isinstance(given, Prior):
         return given
+    if (unit := unit_of(given)) is not None:
+        if isinstance(given, tuple | list) or given.shape:
+            if len(given) == 2:
+                return Uniform(*given)
+        else:
+            given = in_unit(given, unit, "it")
     if isinstance(given, np.ndarray):
         given = given.tolist()
     if isinstance(given, Real):

@@ -1,11 +1,23 @@
 """What every prior provides."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from credfit.arrays import Floats
+
+
+class Tail(NamedTuple):
+    """The probability on one side of a coordinate, and the inverse of that function."""
+
+    share: Callable[[float], Any]
+    quantile: Callable[[Floats], Floats]
+
+
+class Relation:
+    """A prior on several parameters together."""
 
 
 class Prior(ABC):
@@ -15,9 +27,11 @@ class Prior(ABC):
     its natural logarithm. Everything here but ``support`` speaks of that coordinate.
     """
 
-    logarithmic: ClassVar[bool] = False
-    flat: ClassVar[bool] = False  # constant between its bounds
-    log_concave: ClassVar[bool] = False
+    logarithmic = False
+    flat = False  # constant between its bounds
+    log_concave = False
+    periodic = False
+    unit: Any = None  # an astropy unit, which the parameter then has
 
     @property
     @abstractmethod
@@ -44,6 +58,14 @@ class Prior(ABC):
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """Independent draws; only for a proper prior."""
+
+    def between(self, low: float, high: float) -> "Prior | None":
+        """This prior cut to a range of values, if that is one of its own kind."""
+        return None
+
+    def tails(self) -> tuple[Tail, Tail] | None:
+        """The lower and upper tail, if they are known."""
+        return None
 
     def slope(self, coordinate: Floats) -> tuple[Floats, Floats]:
         """The gradient of the log density, and a curvature that is never negative."""

@@ -1,13 +1,25 @@
 """Uniform and normal priors, on a parameter or on its logarithm."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from credfit.arrays import Floats
+from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
-from credfit.priors.base import Prior
+from credfit.priors.base import Prior, Tail
+from credfit.units import in_one_unit
+
+
+def _take_unit(prior: Any, count: int) -> None:
+    """Leave plain numbers in the first ``count`` fields, and their unit in ``unit``."""
+    names = [field.name for field in fields(prior)[:count]]
+    unit, numbers = in_one_unit("the prior", *(getattr(prior, name) for name in names))
+    if unit is not None:
+        vars(prior).update(zip(names, map(float, numbers), strict=True), unit=unit)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class Uniform(Prior):
     log_concave = True
 
     def __post_init__(self) -> None:
+        _take_unit(self, 2)
         if not self.low < self.high:
             raise InputError(
                 f"the range ({self.low}, {self.high}) is empty: low must be below high"
@@ -41,6 +54,21 @@ class Uniform(Prior):
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return rng.uniform(*self.bounds, count)
+
+    def between(self, low: float, high: float) -> Prior:
+        return type(self)(low, high)
+
+
+@dataclass(frozen=True)
+class Periodic(Uniform):
+    """Uniform on a circle, on which ``high`` is ``low`` again: a phase or an angle."""
+
+    periodic = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if math.isinf(self.width):
+            raise InputError(f"Periodic needs a finite range, not ({self.low}, {self.high})")
 
 
 @dataclass(frozen=True)
@@ -76,6 +104,19 @@ class _Gaussian(Prior):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         return rng.normal(self._centre, self._sd, count)
 
+    def tails(self) -> tuple[Tail, Tail]:
+        lower, upper = (
+            Tail(partial(self._share, scale), partial(self._quantile, scale))
+            for scale in (self._sd, -self._sd)
+        )
+        return lower, upper
+
+    def _share(self, scale: float, edge: float) -> float:
+        return math.erfc((self._centre - edge) / (scale * math.sqrt(2))) / 2
+
+    def _quantile(self, scale: float, share: Floats) -> Floats:
+        return self._centre + scale * normal_quantile(share)
+
     def slope(self, coordinate: Floats) -> tuple[Floats, Floats]:
         curvature = np.full_like(coordinate, self._sd**-2)
         return (self._centre - coordinate) * curvature, curvature
@@ -89,6 +130,7 @@ class Normal(_Gaussian):
     sd: float
 
     def __post_init__(self) -> None:
+        _take_unit(self, 2)
         super().__init__(self.mean, self.sd)
 
     @property
@@ -106,6 +148,7 @@ class LogNormal(_Gaussian):
     logarithmic = True
 
     def __post_init__(self) -> None:
+        _take_unit(self, 1)
         if not self.median > 0:
             raise InputError(f"LogNormal needs a positive median, not {self.median}")
         super().__init__(math.log(self.median), self.sd_of_log)

@@ -1,133 +1,199 @@
 """Measurements, checked and brought to float64."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Mask
+from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
+from credfit.noise import Gaussian, Noise
+from credfit.noise.base import ANY, ERROR_BAR
+from credfit.problem.layout import Layout
+from credfit.problem.points import Points
+from credfit.problem.predictors import arrays_in, as_floats, as_predictors
+from credfit.units import in_unit, unit_of
+
+if TYPE_CHECKING:
+    from credfit.problem.calibration import Calibration
+    from credfit.problem.covariance import Whitening
+    from credfit.problem.x_errors import XErrors
 
 
 class Dataset:
-    """Predictors, measured values and their errors. Nothing shares memory with the caller.
+    """Measurements and all that is known of their errors. It stands in for ``x, y, errors``.
 
-    ``y`` and ``errors`` hold the points in use, flattened. ``x`` stays whole, since a model
-    may need its full grid.
+    Nothing shares memory with the caller. ``y`` holds the points in use, flattened; ``x``
+    stays whole, since a model may need its full grid.
+
+    Args:
+        errors: Gaussian standard deviations, one of ``credfit.noise``, or None to fit one.
+        x_errors: Gaussian standard deviations of x. The true x are integrated out.
+        xy_correlation: The correlation of each point's errors in x and y.
+        x_components: How many Gaussians describe the distribution of the true x.
+        upper_limits: True where y is not a measurement, but a value that it fell below.
+        lower_limits: Likewise, a value that it lay above.
+        limit_sigma: For limits that have no error: they are this many times the noise.
+        limit_confidence: The same as a one-sided confidence, such as 0.95.
+        calibration: The uncertainty of a factor on the model: a relative standard deviation,
+            a pair ``(deviation, groups)``, or a relative covariance matrix.
     """
 
-    def __init__(self, x: Any, y: Any, errors: Any = None) -> None:
-        measured = _floats(y, "y")
-        self.shape = measured.shape
-        self.x = as_predictors(x)
-        missing = np.isnan(measured)
-        for predictor in arrays_in(self.x):
-            if predictor.dtype.kind == "f" and _squeezed(predictor.shape) == _squeezed(self.shape):
-                missing = missing | np.isnan(predictor).reshape(self.shape)
-        if missing.all():
-            raise InputError("there are no data: y is empty, or every point is NaN or masked")
-        self.left_out = int(missing.sum())
-        self.used: Indices | slice = np.flatnonzero(~missing) if self.left_out else slice(None)
-        self.y: Floats = measured.ravel()[self.used]
-        self._refuse(np.isinf(self.y), self.y, "y", "mark a missing value with NaN")
-        self.errors = None if errors is None else self._checked_errors(errors, y)
+    _stacked = False
 
-    def conform(self, array: Floats, what: str) -> Floats:
-        """``array`` in the shape of y, without ever forming an n by n table."""
-        if _squeezed(array.shape) == _squeezed(self.shape):
-            return array.reshape(self.shape)
-        try:
-            return np.broadcast_to(array, self.shape)
-        except ValueError:
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        errors: Any = None,
+        *,
+        x_errors: Any = None,
+        xy_correlation: Any = None,
+        x_components: int = 1,
+        upper_limits: Any = None,
+        lower_limits: Any = None,
+        limit_sigma: Any = None,
+        limit_confidence: Any = None,
+        calibration: Any = None,
+    ) -> None:
+        self.unit = unit_of(y)
+        measured = as_floats(y if self.unit is None else in_unit(y, self.unit, "one y"), "y")
+        self.x, self.x_units = as_predictors(x)
+        self.layout = layout = Layout(measured, arrays_in(self.x), stacked=self._stacked)
+        self.y: Floats = layout.filled(layout.flatten(measured, "y"), 1.0)
+        layout.refuse(np.isinf(self.y), self.y, "y", "mark a missing value with NaN")
+        upper = layout.mask(upper_limits, "upper_limits")
+        lower = layout.mask(lower_limits, "lower_limits")
+        limits = self._either(upper, lower)
+        implied = self._implied_errors(limits, limit_sigma, limit_confidence)
+        if errors is None and limits is not None and implied is not None:
+            layout.refuse(~limits, self.y, "y", "with a level for the limits, it needs an error")
+            errors = np.nan
+        self.noise = noise = _as_noise(errors)
+        if impossible := noise.impossible(self.y):
+            layout.refuse(impossible[0], self.y, "y", impossible[1])
+        self.fitted = {key: name for key, name in noise.settings.items() if isinstance(name, str)}
+        self._refuse_meaningless(limits, implied, x_errors)
+        settings = {
+            name: self._setting(name, given, limits, implied)
+            for name, given in noise.settings.items()
+            if name not in self.fitted
+        }
+        self.whitening: Whitening | None = None
+        if noise.covariance is not None:
+            from credfit.problem.covariance import factorise
+
+            self.whitening, settings = factorise(self, settings), {}
+        self.points = Points(noise, self.y, settings, upper, lower, layout.present)
+        self.calibration: Calibration | None = None
+        if calibration is not None:
+            from credfit.problem.calibration import as_calibration
+
+            self.calibration = as_calibration(calibration, layout)
+        self.x_errors: XErrors | None = None
+        if x_errors is not None:
+            from credfit.problem.x_errors import XErrors
+
+            self.x_errors = XErrors(self, x_errors, xy_correlation, x_components)
+        elif xy_correlation is not None or x_components != 1:
+            raise InputError("xy_correlation and x_components need x_errors")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layout.shape
+
+    @property
+    def only_limits(self) -> bool:
+        limits = self._either(self.points.upper, self.points.lower)
+        return limits is not None and bool(limits.all())
+
+    def _either(self, upper: Mask | None, lower: Mask | None) -> Mask | None:
+        if upper is None or lower is None:
+            return lower if upper is None else upper
+        self.layout.refuse(upper & lower, self.y, "y", "it is marked as an upper and a lower limit")
+        return upper | lower
+
+    def _implied_errors(self, limits: Mask | None, sigma: Any, confidence: Any) -> Floats | None:
+        """The noise that each y would imply, were it a limit at the stated level."""
+        if sigma is not None and confidence is not None:
+            raise InputError("give limit_sigma or limit_confidence, not both")
+        if limits is None or (sigma is None and confidence is None):
+            return None
+        name = "limit_confidence" if sigma is None else "limit_sigma"
+        level = self.layout.numbers(confidence if sigma is None else sigma, name)
+        sigmas = normal_quantile(level) if sigma is None else level
+        rule = "it must lie between 0.5 and 1" if sigma is None else "it must be positive"
+        self.layout.refuse(limits & ~ERROR_BAR.allows(sigmas), level, name, rule)
+        return np.abs(self.y) / np.where(limits, sigmas, 1.0)
+
+    def _refuse_meaningless(self, limits: Mask | None, implied: Any, x_errors: Any) -> None:
+        noise, name = self.noise, type(self.noise).__name__
+        if noise.covariance is not None and (limits is not None or x_errors is not None):
+            other = "x_errors" if limits is None else "limits"
             raise InputError(
-                f"{what} has shape {array.shape}, which does not match y's shape {self.shape}"
-            ) from None
-
-    def _checked_errors(self, errors: Any, y: Any) -> Floats:
-        sd = self.conform(_floats(errors, "errors"), "errors").ravel()[self.used]
-        unit, wanted = getattr(errors, "unit", None), getattr(y, "unit", None)
-        if unit is not None and wanted is not None and unit != wanted:
-            if not unit.is_equivalent(wanted):
-                raise InputError(f"errors are in {unit}, which cannot be converted to y's {wanted}")
-            sd = sd * unit.to(wanted)
-        self._refuse(
-            ~((sd > 0) & (sd < np.inf)), sd, "the error", "errors must be positive and finite"
-        )
-        return sd
-
-    def _refuse(self, bad: Any, values: Floats, what: str, advice: str) -> None:
-        if bad.any():
-            first = int(bad.argmax())
-            flat = np.arange(int(np.prod(self.shape)))[self.used][first]
-            where = ", ".join(str(i) for i in np.unravel_index(flat, _squeezed(self.shape) or 1))
-            more = f" ({bad.sum()} points in all)" if bad.sum() > 1 else ""
+                f"{other} cannot be combined with a covariance matrix, since they need points "
+                "that are independent; state a shared error as calibration, or as a parameter"
+            )
+        if limits is not None and not noise.has_cdf:
+            raise InputError(f"limits need a CDF: give {name} a log_cdf method")
+        bars = {key for key, kind in noise.kinds.items() if kind is ERROR_BAR}
+        if implied is not None and not bars - self.fitted.keys():
             raise InputError(
-                f"{what} in row {where} (counting from 0) is {values[first]:g}{more}: {advice}"
+                f"limit_sigma and limit_confidence stand in for an error bar, and {noise!r} has "
+                "no fixed one; leave them out"
             )
 
+    def _setting(self, name: str, given: Any, limits: Mask | None, implied: Floats | None) -> Any:
+        kind, layout = self.noise.kinds.get(name, ANY), self.layout
+        is_bar = kind is ERROR_BAR
+        what = "errors" if name == "sd" else f"{type(self.noise).__name__}'s {name}"
+        is_pure = not kind.in_y_units or (kind is ANY and unit_of(given) == "")
+        values = layout.numbers(given, what, None if is_pure else self.unit)
+        if is_bar and limits is not None:
+            unknown = limits & (np.isnan(values) | (values == 0))
+            if implied is not None:
+                values = np.where(unknown, implied, values)
+                advice = "its error cannot follow from its level; give the error"
+                layout.refuse(unknown & (implied == 0), self.y, "the limit", advice)
+            else:
+                advice = "give its noise, or its level as limit_sigma=3 or limit_confidence=0.95"
+                layout.refuse(unknown, values, "the error of the limit", advice)
+        if self.noise.covariance is not None:
+            kind = kind._replace(may_be_low=True)
+        layout.refuse(
+            ~kind.allows(values), values, "the error" if name == "sd" else what, kind.rule
+        )
+        return layout.filled(values, 0.5) if is_bar or np.ndim(given) else float(values[0])
 
-def as_predictors(x: Any) -> Any:
-    """A copy of x whose lists and columns of numbers are plain arrays."""
-    return map_arrays(_as_arrays(x), _plain)
+    def __repr__(self) -> str:
+        return f"Dataset({self.layout.count} points, {self.noise!r})"
 
 
-def map_arrays(x: Any, change: Callable[[Any], Any]) -> Any:
-    """Apply ``change`` to each array in an x that may be a tuple, list or dict of them."""
-    if isinstance(x, np.ndarray):
-        return change(x)
-    if isinstance(x, Mapping):
-        return {key: map_arrays(part, change) for key, part in x.items()}
-    if isinstance(x, tuple | list):
-        parts = [map_arrays(part, change) for part in x]
-        return getattr(type(x), "_make", type(x))(parts)
-    return x.copy() if hasattr(x, "columns") else x
+class Sources(Dataset):
+    """A Dataset whose y has the sources on its first axis. They share x and the calibration.
+
+    Errors, noise settings and limit masks have y's shape, or that of one source.
+    """
+
+    _stacked = True
 
 
-def arrays_in(x: Any) -> list[Any]:
-    found: list[Any] = []
-    map_arrays(x, found.append)
-    return found
-
-
-def _as_arrays(x: Any) -> Any:
-    """Turn lists and columns of numbers into arrays, and keep the containers around them."""
-    if isinstance(x, Mapping):
-        return {key: _as_arrays(part) for key, part in x.items()}
-    if isinstance(x, tuple | list):
-        is_named = hasattr(x, "_make")
-        if not is_named and all(np.isscalar(part) or part is None for part in x):
-            return np.array([np.nan if part is None else part for part in x])
-        parts = [_as_arrays(part) for part in x]
-        shapes = {getattr(part, "shape", None) for part in parts}
-        if isinstance(x, list) and len(shapes) == 1 and None not in shapes:
-            return np.ma.stack(parts)
-        return getattr(type(x), "_make", type(x))(parts)
-    if isinstance(x, range) or (hasattr(x, "__array__") and not hasattr(x, "columns")):
-        return np.asanyarray(x)
+def as_dataset(x: Any, y: Any, errors: Any) -> Dataset:
+    """What a call that takes ``x, y, errors`` or a Dataset was given."""
+    if not isinstance(x, Dataset):
+        if y is None:
+            raise InputError("y is missing: give x and y, or a Dataset")
+        return Dataset(x, y, errors)
+    if y is not None or errors is not None:
+        raise InputError("a Dataset already holds y and the errors; give neither beside it")
     return x
 
 
-def _plain(array: Any) -> Any:
-    """A native, unmasked copy. Integers stay so for now: a model may index with them."""
-    has_gaps = bool(np.any(getattr(array, "mask", False)))
-    if array.dtype.kind == "f" or (array.dtype.kind in "iu" and has_gaps):
-        return _floats(array, "x")
-    return np.array(array, dtype=np.int64 if array.dtype.kind in "iu" else None)
-
-
-def _floats(given: Any, name: str) -> Floats:
-    """A float64 copy, with NaN for whatever is masked."""
-    try:
-        if hasattr(given, "isna"):
-            given = given.to_numpy(na_value=np.nan)
-        if np.iscomplexobj(given):
-            raise TypeError("they are complex; fit the real and imaginary parts as rows of y")
-        array = np.array(given, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be real numbers: {error}") from None
-    array[np.asarray(getattr(given, "mask", False), dtype=bool)] = np.nan
-    return array
-
-
-def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(length for length in shape if length != 1)
+def _as_noise(errors: Any) -> Noise:
+    if isinstance(errors, type) and issubclass(errors, Noise):
+        raise InputError(f"give the noise its settings, as in {errors.__name__}(...)")
+    if isinstance(errors, str):
+        raise InputError(
+            f"errors must be real numbers; to fit one by name, write Gaussian({errors!r})"
+        )
+    return errors if isinstance(errors, Noise) else Gaussian(errors)

@@ -1,17 +1,18 @@
 """Log likelihoods and log densities that users write themselves."""
 
 import tracemalloc
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Indices
 from credfit.errors import InputError
 from credfit.problem.function import UserFunction, real_array
 from credfit.problem.likelihood import Likelihood
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import Signature
+from credfit.units import in_unit, unit_of, with_unit
 
 
 class _ScalarFunction(UserFunction):
@@ -38,8 +39,19 @@ class NamedFunction(_ScalarFunction):
     broadcasts against data. A vector is (rows, size), or (size, rows) if "transposed".
     """
 
-    def __init__(self, signature: Signature, parameters: Parameters, role: str) -> None:
+    def __init__(
+        self,
+        signature: Signature,
+        parameters: Parameters,
+        role: str,
+        *,
+        units: Mapping[str, Any],
+        any_unit: bool = False,
+    ) -> None:
         super().__init__(parameters)
+        self._units = {name: unit for name, unit in units.items() if name in signature.names}
+        self._any_unit = any_unit
+        self.unit: Any = None  # of the results, where they may have any
         self.role = role
         self._signature = signature
         self._slots, self._fixed = parameters.taken_by(signature)
@@ -60,7 +72,15 @@ class NamedFunction(_ScalarFunction):
         return self._as_rows(self._call(arguments), values.shape[1])
 
     def _call(self, arguments: dict[str, Any]) -> Any:
-        return self._signature.call((), arguments | self._fixed)
+        arguments |= self._fixed
+        for name, unit in self._units.items():
+            arguments[name] = with_unit(arguments[name], unit)
+        result = self._signature.call((), arguments)
+        if not self._any_unit:
+            return result
+        if self.unit is None:
+            self.unit = unit_of(result)
+        return in_unit(result, self.unit, f"one result of the {self.role}")
 
 
 class VectorFunction(_ScalarFunction):
@@ -95,7 +115,11 @@ class OwnLikelihood(Likelihood):
         self.parameters = function.parameters
         self.size = len(self.parameters.names)
 
-    def __call__(self, values: Floats) -> Floats:
+    @property
+    def functions(self) -> list[UserFunction]:
+        return [self.function]
+
+    def __call__(self, values: Floats, sources: Indices | None = None) -> Floats:
         return self.function(values)[:, 0]
 
     def measure(self, values: Floats) -> None:

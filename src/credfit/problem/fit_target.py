@@ -1,64 +1,111 @@
 """The target of a fit, whose residuals let the search use least squares."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import EPSILON, column_norms, diagonal
+from credfit.engine.algebra import EPSILON, column_norms, triangular_root
 from credfit.engine.differences import Expansion
 from credfit.errors import InputError
 from credfit.problem.measurements import Measurements
 from credfit.problem.target import PosteriorTarget
+from credfit.problem.terms.least_squares import LeastSquares
 
 
 class FitTarget(PosteriorTarget):
-    """The posterior of a model's parameters, given measurements."""
+    """The posterior of a model's parameters, given the measurements of each source."""
 
     likelihood: Measurements
     has_residuals = True
 
     def prepare(self, rng: np.random.Generator, *, may_batch: bool) -> None:
-        self.likelihood.bind(self.probes(rng))
         super().prepare(rng, may_batch=may_batch)
-        self.linear = self._find_linear(rng)
-        self.single_peaked = bool((self.linear | self.likelihood.nuisance()).all()) and all(
-            prior.log_concave for prior in self.parameters.priors
+        terms = self.likelihood.terms.values()
+        self._differentiable = all(term.function.differentiable for term in terms)
+        is_additive = all(term.additive for term in terms)
+        is_concave = all(term.log_concave for term in terms)
+        of_noise = np.ones(self.dimension, dtype=bool)
+        for term in terms:
+            of_noise[term.function.slots] = False
+        linear = np.zeros_like(of_noise)
+        if is_additive or is_concave:
+            linear = self._find_linear(rng, ~of_noise)
+        self.linear = linear & is_additive
+        self.single_peaked = (
+            is_concave
+            and bool((linear | of_noise).all())
+            and all(prior.log_concave and not prior.periodic for prior in self.parameters.priors)
+            and not self.parameters.walls.rows
+            # Limits may leave a level plateau, which only the full checks would notice.
+            and not (any(term.points.has_limits for term in terms) and self.unranged.any())
         )
 
+    def _bind(self, rng: np.random.Generator) -> None:
+        self.likelihood.bind(self.probes(rng))
+
     def _data_lengths(self) -> Sequence[int]:
-        return self.likelihood.dataset.shape
+        return [length for term in self.likelihood.terms.values() for length in term.dataset.shape]
 
     def adequacy(self, points: Floats, log_density: Floats) -> Floats:
-        return self.likelihood.adequacy(log_density - self.log_prior(points[..., None])[:, 0])
+        log_likelihood = log_density - self.log_prior(points[..., None])[:, 0]
+        values = self.parameters.values(points.T)
+        return self.likelihood.adequacy(values, log_likelihood, self.owners)
 
     def check_peak(self, point: Floats) -> None:
-        index = self.likelihood.scatter
-        if index is None or not self.improper[index]:
-            return
-        if self.parameters.values(point[:, None])[index, 0] < 2 * self.likelihood.least_scatter:
-            raise InputError(
-                "the model passes exactly through every point, so the scatter cannot be "
-                "estimated: give errors, or a prior for 'scatter'"
-            )
+        for term in self.likelihood.terms.values():
+            if type(term) is LeastSquares and term.scatter is not None:
+                scatter = self.parameters.values(point[:, None])[term.scatter, 0]
+                if self.improper[term.scatter] and scatter < 2 * term.least_scatter:
+                    raise InputError(
+                        "the model passes exactly through every point, so the scatter cannot be "
+                        f"estimated: give errors, or a prior for "
+                        f"{self.parameters.names[term.scatter]!r}"
+                    )
 
     def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:
-        if self.likelihood.function.differentiable:
-            cost = 3
-            chunks = [(points[rows], None, exact) for rows in self.chunks(len(points), 2)]
-        else:
-            cost, steps = self.dimension + 1, self._steps(points, previous)
-            chunks = [(points[rows], steps[rows], exact) for rows in self.chunks(len(points), cost)]  # type: ignore[misc]
+        steps = None if self._differentiable else self._steps(points, previous)
+        if not self.parameters.walls.rows:
+            return self._expand(points, steps, exact)
+        # What lies beyond a wall must not reach the model.
+        points = points if exact else self.parameters.walls.sort(points.T).T
+        inside = np.flatnonzero(self.log_prior(points.T) > -np.inf)
+        value, gradient = np.full(len(points), -np.inf), np.zeros_like(points)
+        if steps is not None:
+            steps = self._within_walls(points[inside], steps[inside])
+        root = np.zeros((len(points), self.dimension, self.dimension))
+        if len(inside):
+            found = self.take(inside)._expand(points[inside], steps, True)
+            value[inside], gradient[inside] = found.value, found.gradient
+            root[inside] = triangular_root(np.concatenate([found.root, root[inside]], axis=1))
+        return Expansion(points, value, gradient, root)
+
+    def _expand(self, points: Floats, steps: Floats | None, exact: bool) -> Expansion:
+        cost = 3 if steps is None else self.dimension + 1
+        chunks = [
+            (points[rows], _rows(steps, rows), exact, _rows(self.owners, rows))
+            for rows in self.chunks(len(points), 2 if steps is None else cost)
+        ]
         parts = self.evaluate("linearise", chunks, len(points) * cost)
         if len(parts) > 1:
             parts = [[np.concatenate(field) for field in zip(*parts, strict=True)]]
         points, value, gradient, root = parts[0]
-        self.met_nan |= not np.isfinite(value).all()
+        self.tally.met_nan |= not np.isfinite(value).all()
         value = value + self.log_prior(points.T)
         if slope := self.parameters.slope(points):
             gradient = gradient + slope[0]
-            root = np.concatenate([root, diagonal(np.sqrt(slope[1]))], axis=1)
+            root = np.concatenate([root, slope[1]], axis=1)
         return Expansion(points, value, gradient, root)
+
+    def _within_walls(self, points: Floats, steps: Floats) -> Floats:
+        """Turn back and shorten the steps that would cross a wall."""
+        for _ in range(40):
+            ends = points[..., None] + steps[..., None] * np.eye(self.dimension)
+            if not (crosses := self.log_prior(ends) == -np.inf).any():
+                break
+            steps = np.where(crosses, -0.5 * steps, steps)
+        return steps
 
     def _steps(self, points: Floats, previous: Expansion | None) -> Floats:
         """Forward-difference steps, toward the roomier side of the prior."""
@@ -73,10 +120,13 @@ class FitTarget(PosteriorTarget):
         above, below = self.high - points, points - self.low
         return np.where(above >= below, np.minimum(steps, above / 2), -np.minimum(steps, below / 2))
 
-    def _find_linear(self, rng: np.random.Generator) -> Mask:
+    def _find_linear(self, rng: np.random.Generator, of_models: Mask) -> Mask:
         """The parameters in which the model is jointly linear: amplitudes and offsets."""
-        candidates = np.flatnonzero(~(self.parameters.logarithmic | self.likelihood.nuisance()))
-        ends = self.draw(rng, 4 if self.improper.any() else 2)[0]
+        possible = of_models & ~self.parameters.logarithmic
+        for row in (*self.parameters.walls.rows, *self.parameters.periodic):
+            possible[row] = False
+        candidates = np.flatnonzero(possible)
+        ends = self.draw_inside(rng, 4 if self.improper.any() else 2)
         single = np.eye(self.dimension, dtype=bool)[candidates]
         linear = np.zeros(self.dimension, dtype=bool)
         linear[candidates] = self._are_linear(ends, single)
@@ -97,7 +147,7 @@ class FitTarget(PosteriorTarget):
                 move = sets[rows] * (there - here)
                 points = np.concatenate([here[None], here + 0.375 * move, here + move])
                 (found,) = self.evaluate(
-                    "predict", [(self.parameters.values(points.T),)], len(points)
+                    "curves", [(self.parameters.values(points.T),)], len(points)
                 )
                 between, far = (found[1:] - found[0]).reshape(2, len(move), -1)
                 change = np.abs(far).max(axis=1)
@@ -105,3 +155,7 @@ class FitTarget(PosteriorTarget):
                 bent[rows] |= np.abs(between - 0.375 * far).max(axis=1) > 1e-9 * change + rounding
                 moved[rows] |= (change > 1e4 * rounding) & (change < np.inf)
         return moved & ~bent
+
+
+def _rows(array: Any, rows: slice) -> Any:
+    return None if array is None else array[rows]

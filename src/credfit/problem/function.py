@@ -12,6 +12,7 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.errors import InputError
 from credfit.problem.parameters import Parameters
+from credfit.units import in_unit
 
 # How the math module reports what NumPy would return as NaN.
 _DOMAIN_MESSAGES = ("math domain error", "expected a positive", "expected a nonnegative")
@@ -110,16 +111,16 @@ class UserFunction(ABC):
                 )
 
 
-def probe_rows(lengths: Collection[int]) -> int:
+def probe_rows(lengths: Collection[int], least: int = 7) -> int:
     """The length of a test batch: one that cannot be taken for any of these axes."""
-    return next(rows for rows in itertools.count(7) if rows not in lengths)
+    return next(rows for rows in itertools.count(least) if rows not in lengths)
 
 
-def agree(results: Floats, expected: Floats) -> bool:
+def agree(results: Floats, expected: Floats, tolerance: float = _AGREEMENT) -> bool:
     """Whether two (rows, outputs) arrays are the same but for rounding."""
     finite = np.isfinite(expected)
     size = np.abs(np.where(finite, expected, 0.0)).max(axis=1, keepdims=True)
-    close = np.abs(results - expected) <= _AGREEMENT * size
+    close = np.abs(results - expected) <= tolerance * size
     return bool(np.where(finite, close, ~np.isfinite(results)).all())
 
 
@@ -132,6 +133,8 @@ def is_undefined(error: Exception) -> bool:
 
 def real_array(result: Any, role: str) -> Floats:
     """A function's result as float64, with NaN where it is masked."""
+    if type(result) is not np.ndarray:
+        result = in_unit(result, None, f"what the {role} returns")
     array = np.asarray(result)
     if array.dtype.kind not in "fiub":
         found = "complex numbers" if array.dtype.kind == "c" else f"a {type(result).__name__}"

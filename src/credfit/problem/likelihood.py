@@ -6,21 +6,47 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
+from credfit.arrays import Floats, Indices, Mask
 from credfit.problem.function import UserFunction
 from credfit.problem.parameters import Parameters
+
+CHUNK_VALUES = 32_000  # the temporaries of a chunk this size stay in cache
 
 
 class Likelihood(ABC):
     """A log likelihood of the user's parameter values. Workers get a copy of it."""
 
     parameters: Parameters
-    function: UserFunction
     size: int  # array elements that one evaluation works on
+    sources = 1
+    is_stacked = False  # its data have a source axis
+    least_rows = 1  # in a chunk, where fewer would waste a large matrix product
+
+    @property
+    @abstractmethod
+    def functions(self) -> Sequence[UserFunction]:
+        """The user's functions that it calls."""
 
     @abstractmethod
-    def __call__(self, values: Floats) -> Floats:
-        """(rows,) for values of shape (parameters, rows); NaN where it is undefined."""
+    def __call__(self, values: Floats, sources: Indices | None = None) -> Floats:
+        """(rows,) for values of shape (parameters, rows); NaN where it is undefined.
+
+        With several sources, ``sources`` says whose data each row is held against.
+        """
+
+    def recheck(self, values: Floats) -> None:
+        """Raise BatchingFailed unless batches agree with single calls at these values."""
+        for function in self.functions:
+            function.recheck(values)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether it integrates numerically, so that ``refine`` may have work to do."""
+        return False
+
+    def refine(self, values: Floats, tolerance: float, sources: Indices | None = None) -> bool:
+        """Integrate more finely if the log likelihood at any of these is off by more."""
+        return False
 
     def measure(self, values: Floats) -> None:  # noqa: B027
         """Settle ``size``, if it is not known until the function has been called."""
@@ -40,3 +66,6 @@ class Evaluator:
     def map(self, likelihood: Likelihood, method: str, chunks: Sequence[Any]) -> Iterator[Any]:
         run = getattr(likelihood, method)
         return (run(*chunk) for chunk in chunks)
+
+    def close(self) -> None:  # noqa: B027
+        """Drop any copies of the likelihood."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.errors import InputError
-from credfit.problem.dataset import map_arrays
 from credfit.problem.dual import SEED, Dual
 from credfit.problem.function import UserFunction, agree, is_undefined, real_array
 from credfit.problem.parameters import Parameters
+from credfit.problem.predictors import map_arrays
 from credfit.problem.signature import Signature
 
 
@@ -31,6 +31,7 @@ class Model(UserFunction):
         super().__init__(parameters)
         self.signature = signature
         self._slots, self._fixed = parameters.taken_by(signature)
+        self.slots = [slot for slot in self._slots.values() if isinstance(slot, int)]
         self.differentiable = False
         self._x = map_arrays(x, lambda a: _frozen(a.astype(float) if a.dtype.kind == "i" else a))
         try:
@@ -44,7 +45,8 @@ class Model(UserFunction):
         expected = super().choose_layout(values)
         if self.layout is not None:
             with suppress(Exception):
-                self.differentiable = agree(self.differentiate(values)[0], expected)
+                found, derivatives = self.differentiate(values)
+                self.differentiable = agree(found, expected) and bool(derivatives or not self.slots)
         return expected
 
     def differentiate(self, values: Floats) -> tuple[Floats, dict[int, Floats]]:
@@ -52,6 +54,8 @@ class Model(UserFunction):
         columns = [Dual(column, {i: SEED}) for i, column in enumerate(self._columns(values.copy()))]
         rows = values.shape[1]
         result = self._call(self._batch_x(rows, self.layout), columns)
+        if type(result) is not Dual:  # no free parameter is the model's
+            result = Dual(result, {})
         derivatives = {i: self._as_rows(part, rows) for i, part in result.derivatives.items()}
         return self._as_rows(result.value, rows), derivatives
 

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -36,6 +37,7 @@ class Signature:
             raise InputError("parameters need names: write them out instead of *args")
         self._positional = {a.name: a.default for a in named if a.kind is a.POSITIONAL_ONLY}
         self._function = function
+        self.aliases: Mapping[str, str] = {}  # where the problem knows one by another name
 
     def call(self, leading: tuple[Any, ...], values: dict[str, Any]) -> Any:
         """Call the function. ``values`` is consumed."""
@@ -63,3 +65,9 @@ def by_name(given: Any, role: str) -> Mapping[str, Any]:
     if not isinstance(given, Mapping):
         raise InputError(f"{role} must be a dict by parameter name, not a {type(given).__name__}")
     return given
+
+
+def suffixed(name: str, label: Any) -> str:
+    """The name of one data set's or group's own copy, which a function can take as an argument."""
+    suffix = re.sub(r"\W+", "_", str(label))
+    return f"{name}_{suffix}" if suffix else name

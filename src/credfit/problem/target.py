@@ -1,31 +1,46 @@
 """Priors and a likelihood, joined into a target for the engine."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.monitor import Monitor
 from credfit.engine.target import Target
+from credfit.errors import InputError
 from credfit.problem.function import probe_rows
-from credfit.problem.likelihood import Evaluator, Likelihood
+from credfit.problem.likelihood import CHUNK_VALUES, Evaluator, Likelihood
 from credfit.problem.symmetry import mirror_candidates
 
-CHUNK_VALUES = 32_000  # the temporaries of a chunk this size stay in cache
 _LOOP_SECONDS = 0.02  # between looks at the clock, when calls go one at a time
 _STANDS_FOR_ZERO = -1e250  # people write -1e300 for -inf
 
 
+@dataclass
+class Tally:
+    """Shared by a target and all that are taken from it."""
+
+    evaluations: int = 0
+    met_nan: bool = False
+
+
 class PosteriorTarget(Target):
-    """The posterior of one source."""
+    """The posterior of each of a likelihood's sources. They share their priors.
+
+    ``owners`` says which of the likelihood's sources these are; None if it has no such axis.
+    """
 
     def __init__(self, likelihood: Likelihood, hint: Floats, monitor: Monitor) -> None:
         self.likelihood, self.monitor = likelihood, monitor
         self.parameters = parameters = likelihood.parameters
         self.evaluator = Evaluator()
-        self.evaluations = 0
-        self.met_nan = False
+        self.tally = Tally()
+        self.sources = likelihood.sources
+        self.owners = np.arange(self.sources) if likelihood.is_stacked else None
         self.hint = hint[None]
         self.low, self.high = parameters.low[None], parameters.high[None]
         self.improper = np.isinf(parameters.width)
@@ -35,27 +50,45 @@ class PosteriorTarget(Target):
 
     def prepare(self, rng: np.random.Generator, *, may_batch: bool) -> None:
         """Call the user's function for the first time, and settle how to batch it."""
-        function = self.likelihood.function
-        if not may_batch:
-            function.layouts = ()
-        # Agreement on nothing but NaN or -inf proves little, so look for a finite row.
-        for _ in range(4):
-            probes = self.probes(rng)
-            if np.isfinite(function.choose_layout(probes)).any():
-                break
+        self.parameters.walls.normalise(partial(self._draw_freely, rng))
+        self._bind(rng)
+        functions = self.likelihood.functions
+        for function in functions:
+            if not may_batch:
+                function.layouts = ()
+            # Agreement on nothing but NaN or -inf proves little, so look for a finite row.
+            for _ in range(4):
+                probes = self.probes(rng)
+                if np.isfinite(function.choose_layout(probes)).any():
+                    break
         self.likelihood.measure(probes)
-        self.batched = function.layout is not None
+        self.batched = all(function.layout is not None for function in functions)
         self.size = self.likelihood.size
+
+    def _bind(self, rng: np.random.Generator) -> None:
+        """Make the likelihood's functions, if it does not have them yet."""
+
+    def take(self, sources: Indices) -> Self:
+        if self.owners is None:
+            return self
+        part = copy.copy(self)
+        part.owners, part.sources = self.owners[sources], len(sources)
+        return part
 
     def probes(self, rng: np.random.Generator, near: Floats | None = None) -> Floats:
         """Values for a test batch: prior draws, most of them replaced by any ``near`` ones."""
         rows = probe_rows({self.dimension, *self._data_lengths()})
-        points = self.draw(rng, rows)[0]
+        points = self.draw_inside(rng, rows)
         if near is not None:
             points[:, 2:] = near[:, rng.integers(near.shape[1], size=rows - 2)]
         elif np.isfinite(self.hint).any():
-            points[:, 0] = np.where(np.isfinite(self.hint[0]), self.hint[0], points[:, 0])
-        self.evaluations += 2 * rows
+            hinted = np.where(np.isfinite(self.hint[0]), self.hint[0], points[:, 0])
+            walls = self.parameters.walls
+            if np.all(walls.allow(hinted[:, None])):
+                points[:, 0] = hinted
+            elif np.isfinite(self.hint[0, walls.rows]).all():
+                raise InputError("the start breaks an order or a constraint of the priors")
+        self.tally.evaluations += 2 * rows
         return self.parameters.values(points)
 
     def _data_lengths(self) -> Sequence[int]:
@@ -68,21 +101,34 @@ class PosteriorTarget(Target):
         return self.parameters.log_prior(points)
 
     def log_likelihood(self, points: Floats, wanted: Mask) -> Floats:
+        owners = self.owners
+        if owners is not None:
+            wanted = np.broadcast_to(wanted, (self.sources, wanted.shape[1]))
+            points = np.broadcast_to(points, (self.sources, *points.shape[1:]))
+            owners = owners[wanted.nonzero()[0]]
         result = np.full(wanted.shape, -np.inf)
         flat = points.transpose(1, 0, 2).reshape(self.dimension, -1)
         values = self.parameters.values(flat.compress(wanted.ravel(), axis=1))
         if values.size:
-            chunks = [(values[:, rows],) for rows in self.chunks(values.shape[1])]
-            found = np.concatenate(self.evaluate("__call__", chunks, values.shape[1]))
-            self.met_nan |= not (found < np.inf).all()
+            found = self._at_values(values, owners)
+            self.tally.met_nan |= not (found < np.inf).all()
             result[wanted] = np.where((found > _STANDS_FOR_ZERO) & (found < np.inf), found, -np.inf)
         return result
 
+    def _at_values(self, values: Floats, owners: Indices | None) -> Floats:
+        chunks = [
+            (values[:, rows], None if owners is None else owners[rows])
+            for rows in self.chunks(values.shape[1])
+        ]
+        return np.concatenate(self.evaluate("__call__", chunks, values.shape[1]))
+
     def chunks(self, rows: int, cost: int = 1) -> list[slice]:
         """Cut a batch whose rows each take ``cost`` evaluations."""
-        most = CHUNK_VALUES // (self.size * cost)
+        most = max(CHUNK_VALUES // self.size, self.likelihood.least_rows) // cost
         if not self.batched:
-            seconds = self.likelihood.function.seconds_per_call * cost
+            seconds = cost * sum(
+                function.seconds_per_call for function in self.likelihood.functions
+            )
             most = min(most, int(_LOOP_SECONDS / max(seconds, 1e-6)))
         most = max(1, most)
         return [slice(first, first + most) for first in range(0, rows, most)]
@@ -95,18 +141,29 @@ class PosteriorTarget(Target):
             results.append(result)
             more = evaluations * done // len(chunks) - counted
             counted += more
-            self.evaluations += more
+            self.tally.evaluations += more
             self.monitor.advance(more)
         return results
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        points = np.empty((self.dimension, count))
-        for row, prior in enumerate(self.parameters.priors):
-            if not self.improper[row]:
-                points[row] = prior.draw(rng, count)
+        return self.parameters.walls.draw(partial(self._draw_freely, rng), count)[None]
+
+    def draw_inside(self, rng: np.random.Generator, count: int) -> Floats:
+        """Draws (coordinates, count) that keep to every wall, as guesses by themselves need not."""
+        walls = self.parameters.walls
+        if not walls.rows:
+            return self._draw_freely(rng, count)
+        for tries in (4, 100, 5000):
+            points = self.draw(rng, tries * count)[0]
+            if (inside := np.flatnonzero(walls.allow(points))).size:
+                return points[:, np.resize(inside, count)]
+        raise InputError("no parameter set tried keeps to the constraints; give prior ranges")
+
+    def _draw_freely(self, rng: np.random.Generator, count: int) -> Floats:
+        points = self.parameters.draw(rng, count)
         if self.improper.any():
             points[self.improper] = self._guess(rng, count)[self.improper]
-        return points[None]
+        return points
 
     def _guess(self, rng: np.random.Generator, count: int) -> Floats:
         """Guesses over many scales and both signs; most are around the hint, if there is one."""
@@ -128,6 +185,6 @@ class PosteriorTarget(Target):
     def undefined_share(self, rng: np.random.Generator) -> float:
         """The share of the prior in which the likelihood is NaN."""
         count = int(np.clip(1e6 // self.size, 100, 2000)) if self.batched else 200
-        values = self.parameters.values(self.draw(rng, count)[0])
-        chunks = [(values[:, rows],) for rows in self.chunks(count)]
-        return float(np.mean(~(np.concatenate(self.evaluate("__call__", chunks, count)) < np.inf)))
+        values = self.parameters.values(self.draw_inside(rng, count))
+        owners = None if self.owners is None else np.resize(self.owners, count)
+        return float(np.mean(~(self._at_values(values, owners) < np.inf)))

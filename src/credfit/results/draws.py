@@ -1,9 +1,9 @@
 """Named draws, and what can be read off them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from credfit.arrays import Floats
 from credfit.errors import InputError
 from credfit.problem.signature import check_names
 from credfit.results.formatting import table, to_precision
+from credfit.units import with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,34 +19,64 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws:
-    """``draws`` has shape (draws, parameters). All have equal weight."""
+    """``draws`` has shape (draws, parameters). All have equal weight.
+
+    They are plain numbers, in ``units`` where a parameter has one.
+    """
 
     names: tuple[str, ...]
     draws: Floats
     _slots: Mapping[str, int | slice]
+    units: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    # By column: the range of a periodic parameter, and the side (0 or 1) of one that is a limit.
+    _circles: Mapping[int, tuple[float, float]] = field(default_factory=dict, kw_only=True)
+    _limits: Mapping[int, int] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
-    def __getitem__(self, name: str) -> Floats:
-        """The draws of a parameter: (draws,), or (draws, size) for a vector."""
+    def __getitem__(self, name: str) -> Any:
+        """The draws of a parameter, with any unit: (draws,), or (draws, size) for a vector."""
         slots = {**dict(zip(self.names, range(len(self.names)), strict=True)), **self._slots}
         try:
             check_names([name], slots, "the index")
         except InputError as error:
             raise KeyError(str(error)) from None
-        return self.draws[:, slots[name]].copy()
+        return with_unit(self.draws[:, slots[name]].copy(), self._unit(name))
+
+    def _unit(self, name: str) -> Any:
+        return self.units.get(name, self.units.get(name.partition("[")[0]))
+
+    def _unit_label(self, name: str) -> str:
+        return "" if (unit := self._unit(name)) is None else str(unit)
+
+    @property
+    def unwrapped(self) -> Floats:
+        """``draws``, with periodic parameters within half a turn of their circular means."""
+        draws = self.draws.copy() if self._circles else self.draws
+        for column, (low, high) in self._circles.items():
+            turns = (draws[:, column] - low) / (high - low)
+            centre = np.angle(np.exp(2j * np.pi * turns).mean()) / (2 * np.pi) % 1
+            draws[:, column] -= (high - low) * np.round(turns - centre)
+        return draws
+
+    def upper_limit(self, name: str, level: float = 0.95) -> Any:
+        """The value that a parameter is below, with probability ``level``."""
+        return np.quantile(self[name], _checked(level), axis=0)
+
+    def lower_limit(self, name: str, level: float = 0.95) -> Any:
+        """The value that a parameter is above, with probability ``level``."""
+        return np.quantile(self[name], 1 - _checked(level), axis=0)
 
     def __contains__(self, name: str) -> bool:
         return name in self.names or name in self._slots
 
     def statistics(self, level: float = 0.95, *, shortest: bool = False) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-        if not 0 < level < 1:
-            raise InputError(f"level is a probability between 0 and 1, such as 0.68, not {level}")
-        ordered = np.sort(self.draws, axis=0)
+        level, draws = _checked(level), self.unwrapped
+        ordered = np.sort(draws, axis=0)
         count = len(ordered)
         columns = np.arange(len(self.names))
         position = (count - 1) * np.array([0.5, 0.5 - level / 2, 0.5 + level / 2])
@@ -54,9 +85,15 @@ class Draws:
             span = int(level * (count - 1))
             first = (ordered[span:] - ordered[: count - span]).argmin(axis=0)
             low, high = ordered[first, columns], ordered[first + span, columns]
-        offsets = self.draws - median
+        offsets = draws - median
+        mean = median + offsets.mean(axis=0)
+        for column, (first, last) in self._circles.items():
+            rate = 2 * np.pi / (last - first)
+            mean[column] = (
+                median[column] + np.angle(np.exp(1j * rate * offsets[:, column]).sum()) / rate
+            )
         return {
-            "mean": median + offsets.mean(axis=0),
+            "mean": mean,
             "sd": offsets.std(axis=0, ddof=min(1, count - 1)),
             "median": median,
             "low": low,
@@ -68,27 +105,42 @@ class Draws:
         import pandas as pd
 
         index = pd.Index(self.names, name="parameter")
-        return pd.DataFrame(self.statistics(level, shortest=shortest), index=index)
+        summary = pd.DataFrame(self.statistics(level, shortest=shortest), index=index)
+        if self.units:
+            summary["unit"] = [self._unit_label(name) for name in self.names]
+        return summary
 
     def correlation(self) -> "pd.DataFrame":
         import pandas as pd
 
-        matrix = np.atleast_2d(np.corrcoef(self.draws, rowvar=False))
+        matrix = np.atleast_2d(np.corrcoef(self.unwrapped, rowvar=False))
         return pd.DataFrame(matrix, index=list(self.names), columns=list(self.names))
 
     def _table(self) -> list[str]:
         columns = Draws.statistics(self)
         rows = [["", "mean", "sd", "median", "95 % credible range"]]
-        for name, (mean, sd, median, low, high) in zip(
-            self.names, np.transpose(list(columns.values())), strict=True
+        for column, (mean, sd, median, low, high) in enumerate(
+            np.transpose(list(columns.values()))
         ):
+            name = self.names[column]
             # In a heavy tail the sd is far coarser than what is known.
             precision = min(sd, (high - low) / 2)
             *centre, lower, upper = (to_precision(v, precision) for v in (mean, median, low, high))
-            rows.append(
-                [name, centre[0], f"± {to_precision(sd, sd)}", centre[1], f"{lower} to {upper}"]
-            )
+            extent = f"{lower} to {upper}"
+            if (side := self._limits.get(column)) is not None:
+                limit = to_precision(
+                    np.quantile(self.draws[:, column], (0.05, 0.95)[side]), precision
+                )
+                extent = f"> {limit} (lower limit)" if side == 0 else f"< {limit} (upper limit)"
+            label = f"{name} [{unit}]" if (unit := self._unit_label(name)) else name
+            rows.append([label, centre[0], f"± {to_precision(sd, sd)}", centre[1], extent])
         return table(rows)
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+def _checked(level: float) -> float:
+    if not 0 < level < 1:
+        raise InputError(f"level is a probability between 0 and 1, such as 0.68, not {level}")
+    return level

@@ -10,12 +10,16 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mean_error, mixing
 from credfit.errors import InputError
-from credfit.problem.draws import apply_by_name, predict
+from credfit.problem.dataset import Dataset, as_dataset
+from credfit.problem.draws import ByName, predict
 from credfit.problem.likelihood import Likelihood
-from credfit.problem.measurements import Measurements
+from credfit.problem.measurements import Measurements, in_chunks
+from credfit.problem.predictors import in_units_of_data
+from credfit.problem.terms.base import Term
 from credfit.results.draws import Draws
 from credfit.results.formatting import to_precision
 from credfit.results.mode import Mode
+from credfit.units import with_unit
 
 _PRINTED_MODES = 4
 
@@ -41,6 +45,8 @@ class Posterior(Draws):
     _best: Floats
     _mode_of_draw: Indices
     _likelihood: Likelihood
+    _summits: Floats | None = None  # (parameters, peaks): every maximum that the search kept
+    _refit: "Callable[..., Posterior] | None" = None
 
     @property
     def converged(self) -> bool:
@@ -52,9 +58,15 @@ class Posterior(Draws):
         return self.draws.reshape(self._chain_count, -1, len(self.names))
 
     @property
-    def best(self) -> dict[str, float]:
+    def best(self) -> dict[str, Any]:
         """The posterior's maximum, as a density in the user's own parameters."""
-        return dict(zip(self.names, self._best.tolist(), strict=True))
+        pairs = zip(self.names, self._best.tolist(), strict=True)
+        return {name: with_unit(value, self._unit(name)) for name, value in pairs}
+
+    @property
+    def datasets(self) -> dict[str, Dataset]:
+        """The data that were fitted, by label. That of a single fit is the empty string."""
+        return {label: term.dataset for label, term in self._measurements().terms.items()}
 
     @cached_property
     def modes(self) -> tuple[Mode, ...]:
@@ -66,24 +78,92 @@ class Posterior(Draws):
                 self.draws[self._mode_of_draw == label],
                 self._slots,
                 float(counts[label] / len(self.draws)),
+                units=self.units,
+                _circles=self._circles,
             )
             for label in (-counts).argsort(kind="stable")[: np.count_nonzero(counts)]
         )
 
     def statistics(self, level: float = 0.95, *, shortest: bool = False) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas. ``ess`` is the bulk ESS."""
-        series = self.chains.transpose(2, 0, 1)
+        series = self._series()
         mixed = mixing(series)
         precision = {"mcse": mean_error(series), "ess": mixed.bulk_ess, "rhat": mixed.rhat}
         return super().statistics(level, shortest=shortest) | precision
 
-    def predict(self, x: Any = None) -> Floats:
-        """The model's curve for each draw, (draws, ...), at ``x`` or else at the data's x."""
+    def predict(self, x: Any = None, *, label: str | None = None) -> Any:
+        """The model's curve for each draw, (draws, ...), at ``x`` or else at the data's x.
+
+        In a joint fit, ``label`` says whose model.
+        """
+        curves = []
+        for term in self._terms(label)[: None if x is None else 1]:
+            dataset = term.dataset
+            where = dataset.x if x is None else in_units_of_data(x, dataset.x_units)
+            curve = predict(term.signature, term.parameters, where, self._fitted_values())
+            curves.append(with_unit(curve, dataset.unit))
+        return np.hstack([c.reshape(len(c), -1) for c in curves]) if len(curves) > 1 else curves[0]
+
+    def outlier_probability(self, label: str | None = None) -> Floats:
+        """Under Outliers noise, each point's probability of being bad; NaN if it was left out."""
+        found = []
+        for term in self._terms(label):
+            if not hasattr(term.dataset.noise, "log_bad"):
+                raise InputError("outlier probabilities need credfit.noise.Outliers as the errors")
+            layout, values = term.dataset.layout, self._fitted_values()
+            pieces = np.array_split(values, 1 + values.shape[1] * layout.count // 2**22, axis=1)
+            total = sum(in_chunks(term, "bad_probability", v, None).sum(axis=0) for v in pieces)
+            probability = np.full(layout.size, np.nan)
+            probability[layout.used] = total / values.shape[1]
+            found.append(probability.reshape(layout.shape))
+        return np.concatenate(found, axis=None) if len(found) > 1 else found[0]
+
+    def update(
+        self,
+        x: Any,
+        y: Any = None,
+        errors: Any = None,
+        *,
+        label: str | None = None,
+        priors: Mapping[Any, Any] | None = None,
+        ess: int = 2000,
+        seed: Any = None,
+        max_seconds: float | None = None,
+        progress: bool | None = None,
+        workers: int | None = None,
+    ) -> "Posterior":
+        """The posterior after new, independent data, with this one as the prior.
+
+        It is exact: the old likelihood is kept, so the result and its evidence are those of
+        all the data together. In a joint fit, ``label`` says whose model and parameters the new
+        data have. ``priors`` is for any parameters that their noise brings.
+        """
+        parts = [term.part for term in self._measurements().terms.values()]
+        like = self._terms(label)[0].part
+        name = f"{like.label} update {len(parts)}".strip()
+        new = like._replace(label=name, dataset=as_dataset(x, y, errors))
+        assert self._refit is not None
+        return self._refit(self, [*parts, new], priors, ess, seed, max_seconds, progress, workers)
+
+    def _measurements(self) -> Measurements:
         if not isinstance(self._likelihood, Measurements):
-            raise InputError("only the result of a fit has a model to predict with")
-        x = self._likelihood.dataset.x if x is None else x
-        fitted = len(self._likelihood.parameters.names)
-        return predict(self._likelihood, x, self.draws.T[:fitted])
+            raise InputError("only the result of a fit has a model and data")
+        return self._likelihood
+
+    def _terms(self, label: str | None) -> list[Term]:
+        """The data set with this label, and those that have updated it."""
+        terms = self._measurements().terms
+        labels = list(dict.fromkeys(term.part.suffix for term in terms.values()))
+        label = labels[0] if label is None and len(labels) == 1 else label
+        if label not in terms:
+            raise InputError(f"say which data set: label is one of {', '.join(map(repr, terms))}")
+        return [term for own, term in terms.items() if label in (own, term.part.suffix)]
+
+    def _fitted_values(self) -> Floats:
+        return self.draws.T[: len(self._likelihood.parameters.names)]
+
+    def _series(self) -> Floats:
+        return self.unwrapped.reshape(self.chains.shape).transpose(2, 0, 1)
 
     def derive(self, **functions: Callable[..., Any]) -> "Posterior":
         """A posterior with a column added for each function of the parameters that it names."""
@@ -92,26 +172,29 @@ class Posterior(Draws):
             if name in result or name in self._likelihood.parameters.fixed:
                 raise InputError(f"{name!r} is already a parameter")
             values = np.vstack([result.draws, result._best]).T
-            derived = result._apply(function, values, f"function for {name!r}")
+            derived, unit = result._apply(function, values, f"function for {name!r}")
             result = replace(
                 result,
                 names=(*result.names, name),
                 draws=np.column_stack([result.draws, derived[:-1]]),
                 _slots={**result._slots, name: len(result.names)},
+                units=result.units if unit is None else {**result.units, name: unit},
                 _best=np.append(result._best, derived[-1]),
             )
         return result
 
     def probability(self, condition: Callable[..., Any]) -> float:
         """The share of the draws in which ``condition`` is true: ``lambda m: m > 2``."""
-        holds = self._apply(condition, self.draws.T, "condition")
+        holds, _ = self._apply(condition, self.draws.T, "condition")
         if not np.isin(holds, (0, 1)).all():
             raise InputError("the condition must be true or false, as in lambda m: m > 2")
         return float(holds.mean())
 
-    def _apply(self, function: Callable[..., Any], values: Floats, role: str) -> Floats:
-        fixed: Mapping[str, float] = self._likelihood.parameters.fixed
-        return apply_by_name(function, self._slots, fixed, values, role)
+    def _apply(self, function: Callable[..., Any], values: Floats, role: str) -> tuple[Floats, Any]:
+        """The function's result for each column of ``values``, and its unit."""
+        named = ByName(function, self._slots, self._likelihood.parameters.fixed, self.units, role)
+        named.learn(values)
+        return named(values), named.unit
 
     def __repr__(self) -> str:
         lines = [self._verdict(), *(f"- {problem}" for problem in self.problems), *self._table()]
@@ -127,7 +210,7 @@ class Posterior(Draws):
         used = "" if self.points is None else f" from {self.points} points"
         if not self.converged:
             return f"NOT CONVERGED: do not use these numbers. {len(self.draws)} draws{used}."
-        ess = np.nanmin(mixing(self.chains.transpose(2, 0, 1)).bulk_ess)
+        ess = np.nanmin(mixing(self._series()).bulk_ess)
         return f"Converged: {len(self.draws)} draws{used}, worth {ess:.0f} independent ones."
 
     def _mode_lines(self) -> list[str]:
