@@ -30,7 +30,7 @@ def cholesky_factor(matrix: Floats, what: str) -> Floats:
     """The lower triangular L with L @ L.T equal to (..., n, n)."""
     check_symmetric(matrix, what)
     try:
-        factor = np.linalg.cholesky(matrix)
+        factor = np.asarray(np.linalg.cholesky(matrix), dtype=float)
         # A singular matrix may get through by rounding.
         kept = factor.diagonal(axis1=-2, axis2=-1) ** 2 / matrix.diagonal(axis1=-2, axis2=-1)
         if kept.min() > 4e-16 * matrix.shape[-1]:
@@ -46,7 +46,9 @@ def cholesky_factor(matrix: Floats, what: str) -> Floats:
 def lower_inverse(factor: Floats) -> Floats:
     """By halves, which takes a quarter of a general inverse's work."""
     if factor.shape[-1] <= _DIRECT:
-        return np.linalg.inv(factor.mT).mT  # an upper triangle needs no pivoting
+        return np.asarray(
+            np.linalg.inv(factor.mT).mT, dtype=float
+        )  # an upper triangle needs no pivoting
     half = factor.shape[-1] // 2
     inverse = np.zeros_like(factor)
     first = inverse[..., :half, :half] = lower_inverse(factor[..., :half, :half])

@@ -104,7 +104,7 @@ class _Attempt:
         tilt = -1.0 * parameters.logarithmic
         # With any other prior, the maximum need not be near the search's peaks.
         plain = [p.log_concave and not p.logarithmic for p in parameters.priors]
-        is_plain = target.has_residuals and (plain | likelihood.nuisance()).all()
+        is_plain = target.has_residuals and bool((plain | likelihood.nuisance()).all())
         is_plain = is_plain and not parameters.walls.rows
         found.best = highest_point(target, peaks, None if is_plain else draws, tilt)
         if target.tally.met_nan and not target.unranged.any():

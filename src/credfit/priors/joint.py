@@ -56,7 +56,9 @@ class JointNormal(Relation):
         return result
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
-        return self.mean[:, None] + self._factor @ rng.standard_normal((len(self.mean), count))
+        values: Floats = self._factor @ rng.standard_normal((len(self.mean), count))
+        values += self.mean[:, None]
+        return values
 
 
 class Ordered(Relation):

@@ -96,7 +96,8 @@ class _Cut(Prior):
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         low, high = self._inside
         if self._quantile is not None:
-            return self._quantile(rng.uniform(*sorted(self._ends), count)).clip(low, high)
+            shares = min(self._ends) + self._share * rng.random(count)
+            return self._quantile(shares).clip(low, high)
         kept = np.empty(0)
         while len(kept) < count:
             tried = self._whole.draw(rng, min(int(1.2 * count / self._share) + 8, 2**20))

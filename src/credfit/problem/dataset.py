@@ -92,9 +92,9 @@ class Dataset:
             self.calibration = as_calibration(calibration, layout)
         self.x_errors: XErrors | None = None
         if x_errors is not None:
-            from credfit.problem.x_errors import XErrors
+            from credfit.problem.x_errors import as_x_errors
 
-            self.x_errors = XErrors(self, x_errors, xy_correlation, x_components)
+            self.x_errors = as_x_errors(self, x_errors, xy_correlation, x_components)
         elif xy_correlation is not None or x_components != 1:
             raise InputError("xy_correlation and x_components need x_errors")
 

@@ -65,6 +65,8 @@ class FitTarget(PosteriorTarget):
                     )
 
     def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:
+        if self.owners is not None and self.sources != len(points):  # many points of one source
+            return self.take(np.zeros(len(points), np.intp)).expand(points, previous, exact=exact)
         steps = None if self._differentiable else self._steps(points, previous)
         if not self.parameters.walls.rows:
             return self._expand(points, steps, exact)

@@ -164,7 +164,7 @@ class Parameters:
         root = diagonal(np.sqrt(curvature))
         for joint, rows in self.joint:
             gradient[:, rows] = (joint.mean - points[:, rows]) @ joint.whitener.T @ joint.whitener
-            root[:, *np.ix_(rows, rows)] = joint.whitener
+            root[:, np.array(rows)[:, None], rows] = joint.whitener
         return gradient, root
 
     def hint(self, start: Mapping[str, Any]) -> Floats:

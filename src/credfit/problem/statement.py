@@ -70,12 +70,9 @@ class _Names:
         self.kind = self._kind(any({n, suffixed(n, part.label)} & given.keys() for n in factors))
         if issubclass(self.kind, Independent):
             self.nuisances |= factors
-        with_prior = {*given, *(n for n in part.own if suffixed(n, part.suffix) in given)}
-        with_prior -= {suffixed(name, part.suffix) for name in part.own} - {*part.own}
+        with_prior = [*given, *(n for n in part.own if suffixed(n, part.suffix) in given)]
         self.signature = Signature(
-            part.model,
-            [n for n in (*given, *part.own) if n in with_prior and n not in self.nuisances],
-            1,
+            part.model, [n for n in with_prior if n not in self.nuisances], 1
         )
         self.aliases = {
             name: suffixed(name, part.suffix) if name in part.own else name
@@ -91,12 +88,12 @@ class _Names:
         """Only a width that is the whole of the noise is always confined by the data."""
         for name in self.part.dataset.fitted.values():
             alias = self.aliases[name]
-            if alias in parameters.slots and self.nuisances[name] is None:
-                if math.isinf(parameters.width[parameters.rows_of(alias)[0]]):
-                    raise InputError(
-                        f"{alias!r} is a setting of the noise that the data may not confine, so "
-                        "it needs a proper prior, such as a finite range"
-                    )
+            is_free = alias in parameters.slots and self.nuisances[name] is None
+            if is_free and math.isinf(parameters.width[parameters.rows_of(alias)[0]]):
+                raise InputError(
+                    f"{alias!r} is a setting of the noise that the data may not confine, so it "
+                    "needs a proper prior, such as a finite range"
+                )
 
     def _kind(self, names_a_factor: bool) -> type[Term]:
         dataset = self.part.dataset

@@ -154,9 +154,9 @@ class PosteriorTarget(Target):
         if not walls.rows:
             return self._draw_freely(rng, count)
         for tries in (4, 100, 5000):
-            points = self.draw(rng, tries * count)[0]
+            points: Floats = self.draw(rng, tries * count)[0]
             if (inside := np.flatnonzero(walls.allow(points))).size:
-                return points[:, np.resize(inside, count)]
+                return points.take(np.resize(inside, count), axis=1)
         raise InputError("no parameter set tried keeps to the constraints; give prior ranges")
 
     def _draw_freely(self, rng: np.random.Generator, count: int) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices
-from credfit.engine.algebra import EPSILON, diagonal_of, times, triangular_root
+from credfit.engine.algebra import EPSILON, times, triangular_root
 from credfit.engine.differences import Expansion
 from credfit.noise.base import LOG_ROOT_TAU
 from credfit.problem.covariance import Whitening
@@ -91,7 +91,7 @@ class Correlated(Term):
             # With the residuals as a last row, the factor's last pivot is what they leave.
             rows = np.concatenate([self._spreads(frame, model), offsets[:, None]], axis=1)
             gram, usable = _plus_identity(rows)
-            pivots = diagonal_of(np.linalg.cholesky(gram))
+            pivots = np.linalg.cholesky(gram).diagonal(axis1=1, axis2=2)
             squares = pivots[:, -1] ** 2 - 1 + 2 * np.log(pivots[:, :-1]).sum(axis=1)
             squares[~usable] = np.nan
         return np.where(squares < np.inf, frame.log_height - 0.5 * squares, np.nan)
@@ -113,15 +113,14 @@ class Correlated(Term):
         absorbed = whitened @ gains.mT
         root = np.concatenate([whitened - absorbed @ spreads, absorbed], axis=2).mT
         widths = np.zeros_like(jacobian[:, :, : left.shape[1] * bool(self.fitted)])
-        for name, (index, factor) in self.fitted.items():
-            assert index is not None
-            per_coordinate = values[index, :, None] if self.parameters.logarithmic[index] else 1
+        for name, (slot, factor) in self.fitted.items():
+            per_coordinate = values[slot, :, None] if self.parameters.logarithmic[slot] else 1
             growth = 1.0 if frame.whitening is None else frame.whitening.growth
             rate = frame.points.settings[name] * factor * per_coordinate * growth * frame.weight**2
             rate = rate if frame.whitening else frame.points.masked(rate)
             expected = 1 - (spreads * gains).sum(axis=1)
-            gradient[:, index] += np.vecdot(left * left - expected, rate * np.ones_like(left))
-            widths[:, index] += np.sqrt(2) * expected * rate
+            gradient[:, slot] += np.vecdot(left * left - expected, rate * np.ones_like(left))
+            widths[:, slot] += np.sqrt(2) * expected * rate
         root = triangular_root(np.concatenate([root, widths.mT], axis=1))
         return Expansion(points, self._log_likelihood(frame, curve.value), gradient, root)
 

@@ -126,7 +126,9 @@ class UncertainX(Independent):
         # Without a continuous CDF, take the residual at the likeliest true x and that x's own.
         each = points.residuals(model)
         each = np.copysign(np.sqrt(each**2 + 2 * (log_weight.max(axis=0) - log_weight)), each)
-        return np.take_along_axis(each, np.nan_to_num(abs(each), nan=np.inf).argmin(0)[None], 0)[0]
+        likeliest = np.nan_to_num(abs(each), nan=np.inf).argmin(axis=0, keepdims=True)
+        residuals = np.take_along_axis(each, likeliest, axis=0)[0]
+        return residuals
 
     def simulate(self, values: Floats, sources: Indices | None, rng: np.random.Generator) -> Floats:
         """New y at the measured x, from a new true x for each."""
@@ -147,7 +149,8 @@ class UncertainX(Independent):
     def bad_probability(self, values: Floats, sources: Indices | None) -> Floats:
         log_weight, model, points = self._at(values, sources)
         bad = _combined(log_weight + log_bad(points, model))
-        return np.exp(bad - _combined(log_weight + points.log_terms(model)))
+        share: Floats = np.exp(bad - _combined(log_weight + points.log_terms(model)))
+        return share
 
     def adequacy(self, values: Floats, sources: Indices | None) -> Any:
         return Term.adequacy(self, values, sources)
