@@ -21,6 +21,7 @@ from credfit.fitting.options import Options
 from credfit.fitting.wrap import Found, as_posterior
 from credfit.problem.function import BatchingFailed
 from credfit.problem.likelihood import Likelihood
+from credfit.problem.precision import sample_economically
 from credfit.problem.target import PosteriorTarget
 from credfit.results.posterior import Posterior
 from credfit.running.watch import Watch
@@ -161,19 +162,24 @@ class _Attempt:
         if found.findings:
             return _points(peaks).T
         if options.sampler is None:
-            revised = schedule.sample(
-                target, peaks, self.rng, options.ess, target.monitor, lambda _, o: self._keep(o)
+            return sample_economically(
+                target, peaks, options.ess, self.rng, lambda: self._auto(peaks)
             )
-            self.search.peaks = revised.get(0, peaks)
-        else:
-            names = target.parameters.names
-            self._keep(
-                options.sampler.run(
-                    target, names, peaks, self.rng, options.ess, target.monitor, self._keep
-                )
-            )
-        assert found.outcome is not None
-        return found.outcome.chains.reshape(target.dimension, -1)
+        names = target.parameters.names
+        outcome = options.sampler.run(
+            target, names, peaks, self.rng, options.ess, target.monitor, self._keep
+        )
+        self._keep(outcome)
+        return outcome.chains.reshape(target.dimension, -1)
+
+    def _auto(self, peaks: Peaks) -> Floats:
+        target, ess = self.target, self.options.ess
+        revised = schedule.sample(
+            target, peaks, self.rng, ess, target.monitor, lambda _, outcome: self._keep(outcome)
+        )
+        assert self.search is not None and self.found.outcome is not None
+        self.search.peaks = revised.get(0, peaks)
+        return self.found.outcome.chains.reshape(target.dimension, -1)
 
     def _keep(self, outcome: Outcome) -> None:
         self.found.outcome, self.found.findings = outcome, list(outcome.findings)

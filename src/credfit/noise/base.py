@@ -12,6 +12,7 @@ from credfit.noise.slopes import Slopes, numeric_slopes
 
 LOG_ROOT_TAU = 0.5 * math.log(math.tau)
 _SPREAD_DRAWS = 24
+_FOLD = 8
 
 
 class Kind(NamedTuple):
@@ -129,6 +130,18 @@ def summed(terms: Any, count: int) -> Any:
     """The sum over ``count`` points of terms that may be the same for them all."""
     terms = np.atleast_1d(terms)
     return terms.sum(axis=-1) * (count / terms.shape[-1])
+
+
+def log_product(factors: Any) -> Any:
+    """The sum of the logarithms over the last axis. Multiplying first spares most of them."""
+    count = factors.shape[-1] // _FOLD
+    if count < 4:
+        return np.log(factors).sum(axis=-1)
+    folded = factors[..., : _FOLD * count].reshape(*factors.shape[:-1], _FOLD, count).prod(axis=-2)
+    total = np.log(folded).sum(axis=-1) + np.log(factors[..., _FOLD * count :]).sum(axis=-1)
+    if (spoilt := ~((folded.min(axis=-1) > 1e-290) & (total < np.inf))).any():
+        return np.where(spoilt, np.log(factors).sum(axis=-1), total)
+    return total
 
 
 def normal_score(log_cdf: Floats, log_sf: Floats) -> Floats:

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from credfit.errors import InputError
-from credfit.noise.base import ADDED_WIDTH, ERROR_BAR, LOG_ROOT_TAU, Noise, log_normal_cdf, summed
+from credfit.noise.base import (
+    ADDED_WIDTH,
+    ERROR_BAR,
+    LOG_ROOT_TAU,
+    Noise,
+    log_normal_cdf,
+    log_product,
+    summed,
+)
 from credfit.noise.slopes import MODEL, Slope, Slopes
 from credfit.priors import LogUniform
 
@@ -53,7 +61,8 @@ class Gaussian(Noise):
             return super().total(y, model, sd=sd)
         offsets, variance = y - model, sd * sd + scatter * scatter
         count = offsets.shape[-1]
-        log_volume = summed(np.log(variance), count)
+        is_each = np.shape(variance)[-1:] == (count,)
+        log_volume = log_product(variance) if is_each else summed(np.log(variance), count)
         return -0.5 * (np.vecdot(offsets, offsets / variance) + log_volume) - count * LOG_ROOT_TAU
 
     def log_cdf(self, y: Any, model: Any, sd: Any, scatter: Any = None) -> Any:

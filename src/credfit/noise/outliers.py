@@ -14,7 +14,7 @@ from credfit.noise.base import (
     Kind,
     Noise,
     log_normal_cdf,
-    summed,
+    log_product,
 )
 from credfit.noise.gaussian import SCATTER, width_slope
 from credfit.noise.slopes import MODEL, Slope, Slopes
@@ -82,16 +82,15 @@ class Outliers(Noise):
     def total(self, y: Any, model: Any, **settings: Any) -> Any:
         if "centre" in settings:
             return super().total(y, model, **settings)
-        # The bad density is never far below the good one, so their ratio cannot overflow.
+        # With the bad Gaussian's exponential taken out, what is left can never underflow.
         good, bad = _components(y, model, **settings)
-        squares, height = good.offset * good.offset, bad.log_height
-        odds = squares * (0.5 / bad.variance - 0.5 / good.variance)
-        odds += good.log_height - height
-        np.exp(np.maximum(odds, -40.0, out=odds), out=odds)  # exp is slow where it underflows
-        odds += 1
-        squares *= 0.5 / bad.variance
-        terms = np.subtract(np.log(odds, out=odds), squares, out=odds)
-        return terms.sum(axis=-1) + summed(height, terms.shape[-1])
+        squares, precision = np.square(good.offset, out=good.offset), 1 / bad.variance
+        terms = squares * (0.5 * (precision - 1 / good.variance))
+        np.exp(np.maximum(terms, -100.0, out=terms), out=terms)  # exp is slow where it underflows
+        terms *= good.share / np.sqrt(good.variance)
+        terms += bad.share * np.sqrt(precision)
+        fall = 0.5 * np.vecdot(squares, np.broadcast_to(precision, squares.shape))
+        return log_product(terms) - fall - squares.shape[-1] * LOG_ROOT_TAU
 
     def log_cdf(self, y: Any, model: Any, **settings: Any) -> Any:
         return np.logaddexp(*(part.log_tail(1) for part in _components(y, model, **settings)))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.noise.base import ERROR_BAR, POSITIVE, Noise, summed
+from credfit.noise.base import ERROR_BAR, POSITIVE, Noise, log_product, summed
 from credfit.noise.gaussian import UNKNOWN_WIDTH
 from credfit.noise.slopes import MODEL, Slope, Slopes
 from credfit.priors import LogNormal
@@ -36,7 +36,7 @@ class StudentT(Noise):
         terms = (y - model) * (1 / (scale * np.sqrt(dof)))
         terms *= terms
         terms += 1
-        falls = 0.5 * (dof + 1) * np.log(terms, out=terms).sum(axis=-1, keepdims=True)
+        falls = 0.5 * (dof + 1) * log_product(terms)[..., None]
         return summed(_log_height(scale, dof), terms.shape[-1]) - falls[..., 0]
 
     def log_cdf(self, y: Any, model: Any, scale: Any, dof: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.errors import InputError
 from credfit.priors.base import Prior, Tail
-from credfit.priors.standard import Uniform
+from credfit.priors.standard import Normal, Uniform
 from credfit.units import in_unit, unit_of
 
 FLAT = Uniform(-math.inf, math.inf)
@@ -107,10 +107,20 @@ def _convert(given: Any) -> Prior | float:
     if hasattr(given, "freeze") or isinstance(given, type):
         raise InputError("give the distribution its settings, as in stats.norm(0, 1)")
     if hasattr(given, "logpdf") and hasattr(given, "support"):
-        return SciPyPrior(given)
+        return _own_twin(given) or SciPyPrior(given)
     if hasattr(given, "pmf"):
         raise InputError(_DISCRETE)
     raise InputError(
         f"{given!r} is not a prior; give (low, high), a number, one of credfit.priors "
         "or a SciPy distribution of one variable"
     )
+
+
+def _own_twin(frozen: Any) -> Prior | None:
+    """The same distribution among ours, if there is one: SciPy takes 0.1 ms for each call."""
+    name = getattr(getattr(frozen, "dist", None), "name", None)
+    if name == "norm" and np.ndim(sd := frozen.std()) == 0 and sd > 0:
+        return Normal(float(frozen.mean()), float(sd))
+    if name == "uniform" and np.ndim((ends := frozen.support())[0]) == 0 and ends[0] < ends[1]:
+        return Uniform(*map(float, ends))
+    return None

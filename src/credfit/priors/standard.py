@@ -59,7 +59,6 @@ class Uniform(Prior):
         return type(self)(low, high)
 
 
-@dataclass(frozen=True)
 class Periodic(Uniform):
     """Uniform on a circle, on which ``high`` is ``low`` again: a phase or an angle."""
 
@@ -71,7 +70,6 @@ class Periodic(Uniform):
             raise InputError(f"Periodic needs a finite range, not ({self.low}, {self.high})")
 
 
-@dataclass(frozen=True)
 class LogUniform(Uniform):
     """Equal probability for each decade from ``low`` to ``high``."""
 

@@ -1,6 +1,5 @@
 """Log likelihoods and log densities that users write themselves."""
 
-import tracemalloc
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -130,6 +129,8 @@ class OwnLikelihood(Likelihood):
         """
         if self.function.layout is None:
             return
+        import tracemalloc
+
         ours = not tracemalloc.is_tracing()
         tracemalloc.start()
         try:

@@ -31,6 +31,8 @@ class UserFunction(ABC):
 
     layouts: Sequence[str]
     outputs: int = 1
+    differentiable = False
+    in_single_precision = False  # only a model heeds it
     role: str  # what messages call the function
 
     def __init__(self, parameters: Parameters) -> None:
@@ -58,7 +60,7 @@ class UserFunction(ABC):
         except Exception as error:
             raise BatchingFailed from error
         # `if np.any(a < 0): return nan` fails a whole batch for the sake of one row.
-        if not np.isfinite(results[:, 0]).any():
+        if not (self.in_single_precision or np.isfinite(results[:, 0]).any()):
             rows = slice(None, None, max(1, len(results) // 3))
             if not agree(results[rows], self.loop(values[:, rows])):
                 raise BatchingFailed

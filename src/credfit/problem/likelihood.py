@@ -34,6 +34,19 @@ class Likelihood(ABC):
         With several sources, ``sources`` says whose data each row is held against.
         """
 
+    def with_single_precision(self, values: Floats, sources: Indices | None = None) -> Floats:
+        for function in self.functions:
+            function.in_single_precision = True
+        try:
+            found = self(values, sources)
+        finally:
+            for function in self.functions:
+                function.in_single_precision = False
+        # What overflows in float32 may be fine in float64.
+        if len(rows := np.flatnonzero(~np.isfinite(found))):
+            found[rows] = self(values[:, rows], None if sources is None else sources[rows])
+        return found
+
     def recheck(self, values: Floats) -> None:
         """Raise BatchingFailed unless batches agree with single calls at these values."""
         for function in self.functions:

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,6 @@ class Model(UserFunction):
         self.signature = signature
         self._slots, self._fixed = parameters.taken_by(signature)
         self.slots = [slot for slot in self._slots.values() if isinstance(slot, int)]
-        self.differentiable = False
         self._x = map_arrays(x, lambda a: _frozen(a.astype(float) if a.dtype.kind == "i" else a))
         try:
             self.shape = self._find_shape(probes)
@@ -53,7 +53,7 @@ class Model(UserFunction):
         """The predictions, and their derivatives by parameter index, each (rows, outputs)."""
         columns = [Dual(column, {i: SEED}) for i, column in enumerate(self._columns(values.copy()))]
         rows = values.shape[1]
-        result = self._call(self._batch_x(rows, self.layout), columns)
+        result = self._call(_batch_x(self._x, rows, self.layout), columns)
         if type(result) is not Dual:  # no free parameter is the model's
             result = Dual(result, {})
         derivatives = {i: self._as_rows(part, rows) for i, part in result.derivatives.items()}
@@ -86,24 +86,46 @@ class Model(UserFunction):
         return array.ravel()
 
     def _call_batch(self, values: Floats, layout: str) -> Floats:
+        if self.in_single_precision:
+            with suppress(Exception):
+                return self._call_in_single_precision(values, layout)
+        return self._call_with(self._x, values, layout)
+
+    def _call_with(self, x: Any, values: Any, layout: str) -> Floats:
         rows = values.shape[1]
-        return self._as_rows(self._call(self._batch_x(rows, layout), self._columns(values)), rows)
+        return self._as_rows(self._call(_batch_x(x, rows, layout), self._columns(values)), rows)
+
+    def _call_in_single_precision(self, values: Floats, layout: str) -> Floats:
+        x, low, high = self._single_precision_inputs
+        rounded = np.minimum(np.maximum(values.astype(np.float32), low), high)
+        return self._call_with(x, rounded, layout)
+
+    @cached_property
+    def _single_precision_inputs(self) -> tuple[Any, Any, Any]:
+        """x, and bounds that keep a rounded value inside its prior."""
+        low, high = np.array([prior.support for prior in self.parameters.priors], np.float32).T
+        x = map_arrays(
+            self._x, lambda a: _frozen(a.astype(np.float32)) if a.dtype.kind == "f" else a
+        )
+        return x, np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None]
 
     def _columns(self, values: Floats) -> Floats:
         return values.reshape(values.shape + (1,) * max(1, len(self.shape)))
 
-    def _batch_x(self, rows: int, layout: str | None) -> Any:
-        if layout == "shared":
-            return map_arrays(self._x, np.ndarray.view)
-        return map_arrays(self._x, lambda array: np.repeat(array[None], rows, axis=0))
-
     def _as_rows(self, result: Any, rows: int) -> Floats:
-        array = real_array(result, self.role)
+        is_single = self.in_single_precision and type(result) is np.ndarray
+        array: Floats = result if is_single else real_array(result, self.role)
         if array.size != rows * self.outputs:
             spread = np.empty((rows, *(self.shape or (1,))))
             spread[...] = array
             array = spread
         return array.reshape(rows, self.outputs)
+
+
+def _batch_x(x: Any, rows: int, layout: str | None) -> Any:
+    if layout == "shared":
+        return map_arrays(x, np.ndarray.view)
+    return map_arrays(x, lambda array: np.repeat(array[None], rows, axis=0))
 
 
 def _frozen(array: Any) -> Any:

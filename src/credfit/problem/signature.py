@@ -1,6 +1,5 @@
 """Read parameter names from a function."""
 
-import difflib
 import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -49,6 +48,8 @@ def check_names(given: Iterable[str], known: Collection[str], role: str) -> None
     """Refuse a name that is not known, and suggest the nearest that is."""
     for name in given:
         if name not in known:
+            import difflib
+
             by_case = {other.lower(): other for other in known}
             nearest = difflib.get_close_matches(str(name).lower(), by_case, n=1, cutoff=0.4)
             hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""

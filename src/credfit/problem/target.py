@@ -39,6 +39,7 @@ class PosteriorTarget(Target):
         self.parameters = parameters = likelihood.parameters
         self.evaluator = Evaluator()
         self.tally = Tally()
+        self.single_offset: float | None = None  # in ln L, while the model runs in float32
         self.sources = likelihood.sources
         self.owners = np.arange(self.sources) if likelihood.is_stacked else None
         self.hint = hint[None]
@@ -120,7 +121,9 @@ class PosteriorTarget(Target):
             (values[:, rows], None if owners is None else owners[rows])
             for rows in self.chunks(values.shape[1])
         ]
-        return np.concatenate(self.evaluate("__call__", chunks, values.shape[1]))
+        method = "__call__" if self.single_offset is None else "with_single_precision"
+        found = np.concatenate(self.evaluate(method, chunks, values.shape[1]))
+        return found - self.single_offset if self.single_offset else found
 
     def chunks(self, rows: int, cost: int = 1) -> list[slice]:
         """Cut a batch whose rows each take ``cost`` evaluations."""

@@ -127,8 +127,7 @@ class UncertainX(Independent):
         each = points.residuals(model)
         each = np.copysign(np.sqrt(each**2 + 2 * (log_weight.max(axis=0) - log_weight)), each)
         likeliest = np.nan_to_num(abs(each), nan=np.inf).argmin(axis=0, keepdims=True)
-        residuals = np.take_along_axis(each, likeliest, axis=0)[0]
-        return residuals
+        return np.asarray(np.take_along_axis(each, likeliest, axis=0)[0], dtype=float)
 
     def simulate(self, values: Floats, sources: Indices | None, rng: np.random.Generator) -> Floats:
         """New y at the measured x, from a new true x for each."""
