@@ -7,6 +7,7 @@ from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, No
 
 if TYPE_CHECKING:
     from credfit import methods, noise, priors
+    from credfit.fitting.compare import compare
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
     from credfit.fitting.sample import sample, sample_density
@@ -24,6 +25,7 @@ __all__ = [
     "Mode",
     "NotConverged",
     "Posterior",
+    "compare",
     "diagnose",
     "fit",
     "fit_joint",
@@ -40,6 +42,7 @@ _HOMES = {
     "Diagnosis": "results.diagnosis",
     "Mode": "results.mode",
     "Posterior": "results.posterior",
+    "compare": "fitting.compare",
     "diagnose": "fitting.diagnose",
     "fit": "fitting.fit",
     "fit_joint": "fitting.fit",

@@ -55,6 +55,10 @@ class ByName:
         """The unit of its results, once it has been called."""
         return self._function.unit
 
+    @property
+    def batched(self) -> bool:
+        return self._function.layout is not None
+
     def learn(self, values: Floats, rows: int = 7) -> None:
         """Settle how to batch it, by a test on about this many of ``values``."""
         with np.errstate(all="ignore"):

@@ -1,15 +1,16 @@
 """The result of a fit."""
 
+import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mean_error, mixing
-from credfit.errors import InputError
+from credfit.errors import ConvergenceWarning, InputError
 from credfit.problem.dataset import Dataset, as_dataset
 from credfit.problem.draws import ByName, predict
 from credfit.problem.likelihood import Likelihood
@@ -20,6 +21,14 @@ from credfit.results.draws import Draws
 from credfit.results.formatting import to_precision
 from credfit.results.mode import Mode
 from credfit.units import with_unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from credfit.results.fit_check import FitCheck
+    from credfit.results.goodness import GoodnessOfFit
+    from credfit.results.hypothesis import Hypothesis
+    from credfit.results.loo import Loo
 
 _PRINTED_MODES = 4
 
@@ -47,6 +56,7 @@ class Posterior(Draws):
     _likelihood: Likelihood
     _summits: Floats | None = None  # (parameters, peaks): every maximum that the search kept
     _refit: "Callable[..., Posterior] | None" = None
+    _derivations: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     @property
     def converged(self) -> bool:
@@ -167,6 +177,8 @@ class Posterior(Draws):
 
     def derive(self, **functions: Callable[..., Any]) -> "Posterior":
         """A posterior with a column added for each function of the parameters that it names."""
+        from credfit.results.prior import Derivations
+
         result = self
         for name, function in functions.items():
             if name in result or name in self._likelihood.parameters.fixed:
@@ -180,6 +192,7 @@ class Posterior(Draws):
                 _slots={**result._slots, name: len(result.names)},
                 units=result.units if unit is None else {**result.units, name: unit},
                 _best=np.append(result._best, derived[-1]),
+                _derivations=Derivations({**result._derivations, name: function}),
             )
         return result
 
@@ -190,6 +203,90 @@ class Posterior(Draws):
             raise InputError("the condition must be true or false, as in lambda m: m > 2")
         return float(holds.mean())
 
+    def test(
+        self,
+        condition: Callable[..., Any] | None = None,
+        /,
+        *,
+        prior_odds: float | None = None,
+        **null: Any,
+    ) -> "Hypothesis":
+        """Weigh a statement, ``test(lambda m: m > 2)``, or a point null, ``test(m=0)``.
+
+        ``prior_odds`` are for a statement whose priors are improper, and for a point null,
+        where they are even by default.
+        """
+        from credfit.results.hypothesis import test
+
+        return test(self, condition, null, prior_odds, self._judging_stream())
+
+    def goodness_of_fit(
+        self,
+        statistic: Callable[..., Any] | None = None,
+        *,
+        label: str | None = None,
+        replicates: int | None = None,
+    ) -> "GoodnessOfFit":
+        """Hold the data against data sets simulated from the fit.
+
+        Args:
+            statistic: ``f(y)`` or ``f(y, model)``, large where the fit is bad. By default,
+                the size of the residuals is tested.
+            label: One data set of a joint fit.
+            replicates: How many to simulate: by default 2000, or fewer for costly models.
+        """
+        from credfit.results.goodness import goodness_of_fit
+
+        count = None if replicates is None else _counted(replicates, "replicates", 50)
+        return goodness_of_fit(self, statistic, label, count, self._judging_stream())
+
+    @cached_property
+    def fit_check(self) -> "FitCheck | None":
+        """The quick test that printing applies; None without data, or without convergence."""
+        if not (self.converged and isinstance(self._likelihood, Measurements)):
+            return None
+        from credfit.results.fit_check import as_fit_check, judge_posterior
+
+        return as_fit_check(*judge_posterior(self, self._judging_stream())[:2])
+
+    def loo(self) -> "Loo":
+        """How well each point is predicted by the others, by Pareto-smoothed weights."""
+        from credfit.results.loo import loo
+
+        self._warn_unconverged(stacklevel=3)
+        return loo(self)
+
+    def prior_draws(self, count: int = 4000) -> Draws:
+        """The same columns, drawn from the priors alone."""
+        from credfit.results.prior import prior_draws
+
+        return prior_draws(self, _counted(count, "count", 1), self._stream())
+
+    def prior_predictive(self, count: int = 100) -> Floats:
+        """Data sets (count, points) that the priors and the noise alone would lead to."""
+        from credfit.results.prior import prior_predictive
+
+        return prior_predictive(self, _counted(count, "count", 1), self._stream())
+
+    def prior_shift(self) -> "pd.DataFrame":
+        """How far the data moved and narrowed each parameter; NaN where its prior is improper."""
+        from credfit.results.prior import prior_shift
+
+        return prior_shift(self, self._judging_stream())
+
+    def _stream(self) -> np.random.Generator:
+        """The same at every call, and independent of the run's own."""
+        return np.random.default_rng(self.seed or 0).spawn(1)[0]
+
+    def _judging_stream(self) -> np.random.Generator:
+        self._warn_unconverged(stacklevel=4)
+        return self._stream()
+
+    def _warn_unconverged(self, stacklevel: int) -> None:
+        if not self.converged:
+            message = "this posterior did not converge, so what follows from it may be wrong"
+            warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+
     def _apply(self, function: Callable[..., Any], values: Floats, role: str) -> tuple[Floats, Any]:
         """The function's result for each column of ``values``, and its unit."""
         named = ByName(function, self._slots, self._likelihood.parameters.fixed, self.units, role)
@@ -197,7 +294,8 @@ class Posterior(Draws):
         return named(values), named.unit
 
     def __repr__(self) -> str:
-        lines = [self._verdict(), *(f"- {problem}" for problem in self.problems), *self._table()]
+        lines = [self._verdict(), *(f"- {problem}" for problem in self.problems)]
+        lines += [*(self.fit_check.warnings() if self.fit_check else ()), *self._table()]
         if self.log_evidence is not None and self.log_evidence_error is not None:
             error = self.log_evidence_error
             lines.append(
@@ -222,3 +320,9 @@ class Posterior(Draws):
         if rest := modes[_PRINTED_MODES:]:
             lines.append("The other modes' weights: " + ", ".join(f"{m.weight:.3f}" for m in rest))
         return lines
+
+
+def _counted(count: Any, name: str, least: int) -> int:
+    if not (isinstance(count, int | np.integer) and count >= least):
+        raise InputError(f"{name} must be a whole number from {least} up, not {count!r}")
+    return int(count)
