@@ -23,12 +23,20 @@ def as_json(posterior: Posterior, rows_left_out: int, notes: Sequence[str]) -> s
         "log_evidence": _strict(posterior.log_evidence),
         "log_evidence_error": _strict(posterior.log_evidence_error),
         "converged": bool(posterior.converged),
+        "goodness_of_fit": _goodness(posterior),
         "points": posterior.points,
         "rows_left_out": rows_left_out,
         "problems": [with_typed_names(problem) for problem in posterior.problems],
         "notes": [*map(with_typed_names, posterior.notes), *notes],
     }
     return json.dumps(result, indent=2, allow_nan=False)
+
+
+def _goodness(posterior: Posterior) -> dict[str, str | float | None] | None:
+    if (check := posterior.fit_check) is None:
+        return None
+    numbers = {key: _strict(getattr(check, key)) for key in ("calibrated_p_value", "chi2", "dof")}
+    return {"verdict": check.verdict, **numbers}
 
 
 def with_typed_names(text: str, *, pad: bool = False) -> str:

@@ -11,7 +11,11 @@ _SHORTEST_TAIL = 5
 _PRIOR_SHAPE, _PRIOR_DRAWS = 0.5, 10
 
 
-@np.errstate(all="ignore")
+def tail_length(draws: int, efficiency: float = 1.0) -> int:
+    """How many of the largest weights make the tail, if a draw is worth ``efficiency``."""
+    return math.ceil(min(draws / 5, 3 * math.sqrt(draws / efficiency)))
+
+
 def pareto_k(log_weights: Floats) -> Floats:
     """The generalised Pareto shape of the largest weights in (..., draws), of shape (...).
 
@@ -19,11 +23,31 @@ def pareto_k(log_weights: Floats) -> Floats:
     stand above the rest, as when nearly all are zero or all are exactly equal.
     """
     *batch, draws = log_weights.shape
-    length = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
+    length = tail_length(draws)
     if length < _SHORTEST_TAIL:
         return np.full(batch, np.inf)
     top = np.partition(log_weights.reshape(-1, draws), -length - 1, axis=-1)[:, -length - 1 :]
     top.sort(axis=-1)
+    return _fit(top)[0].reshape(batch)
+
+
+@np.errstate(all="ignore")
+def fit_tail(top: Floats) -> tuple[Floats, Floats]:
+    """The shape, and the fitted tail's quantiles to stand in for all but the first of ``top``.
+
+    That holds log weights (series, cutoff and tail), rising to zero.
+    """
+    shape, scale, count = (column[:, np.newaxis] for column in _fit(top))
+    below = np.arange(1 - top.shape[1], 0) + count + 0.5
+    excess = scale * np.expm1(-shape * np.log1p(-below / count)) / shape
+    cutoff = np.exp(np.maximum(top[:, :1], _LOG_TINY))
+    return shape[:, 0], np.where(below > 0, np.log(cutoff + excess * (1 - cutoff)), top[:, 1:])
+
+
+@np.errstate(all="ignore")
+def _fit(top: Floats) -> tuple[Floats, Floats, Floats]:
+    """The shape, the scale in units of the largest excess, and the number above the cutoff."""
+    length = top.shape[1] - 1
     top = np.maximum(top - top[:, -1:], _LOG_TINY)
     # Weights tied with the cutoff have no excess, so they drop out of every sum below.
     excess = np.expm1(top[:, 1:] - top[:, :1])
@@ -46,4 +70,4 @@ def pareto_k(log_weights: Floats) -> Floats:
     total = np.log1p(-rate[:, np.newaxis] * excess).sum(axis=-1)
     shape = (total + _PRIOR_DRAWS * _PRIOR_SHAPE) / (count[:, 0] + _PRIOR_DRAWS)
     fitted = (count[:, 0] >= _SHORTEST_TAIL) & np.isfinite(shape)
-    return np.where(fitted, shape, np.inf).reshape(batch)
+    return np.where(fitted, shape, np.inf), -total / (count[:, 0] * rate), count[:, 0]
