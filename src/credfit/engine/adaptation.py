@@ -11,7 +11,7 @@ from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
 _ROUNDS_KEPT = 3  # each must be evaluated at the draws of all the others
-_SCARCE = 5  # effective draws for each coordinate
+_SCARCE = 5  # effective draws for each coordinate of each mode
 _SOFTENINGS = (0.7, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-5)
 
 
@@ -61,6 +61,11 @@ class Pool(NamedTuple):
             select(self.blend, sources),
         )
 
+    @property
+    def log_evidence(self) -> Floats:
+        result: Floats = log_sum(self.blend.log_weight) - np.log(self.blend.log_density.shape[1])
+        return result
+
     def cost(self) -> Floats:
         """The autocorrelation time that chains on the newest proposal would have.
 
@@ -68,8 +73,7 @@ class Pool(NamedTuple):
         other rounds count, so a proposal cannot look good by never reaching a tail.
         """
         log_weight = self.blend.log_weight
-        log_evidence = log_sum(log_weight)[:, None] - np.log(log_weight.shape[1])
-        log_ratio = self.log_proposals[:, -1] - self.blend.log_density + log_evidence
+        log_ratio = self.log_proposals[:, -1] - self.blend.log_density + self.log_evidence[:, None]
         ratios = np.exp(np.fmax(np.fmin(log_ratio, 50), -50))  # proposal over posterior
         order = np.arange(len(ratios))[:, None], ratios.argsort(axis=1)
         ratios, weights = ratios[order], normalised(log_weight)[order]
@@ -78,12 +82,12 @@ class Pool(NamedTuple):
         cost: Floats = np.vecdot(weights, 2 / np.minimum(leaves + 1e-30, 1)) - 1
         return cost
 
-    def lesson(self) -> Lesson:
+    def lesson(self, modes: float) -> Lesson:
         """The weighted draws, with the weights softened where too few would carry them."""
         points, log_weight = self.blend.points, self.blend.log_weight
         weights = normalised(log_weight)
         for softening in _SOFTENINGS:
-            scarce = effective_count(weights) < _SCARCE * (points.shape[1] + 3)
+            scarce = effective_count(weights) < modes * _SCARCE * (points.shape[1] + 3)
             if not scarce.any():
                 break
             weights[scarce] = normalised(softening * log_weight[scarce])

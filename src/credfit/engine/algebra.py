@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from credfit.arrays import Floats, Indices, Mask
 
@@ -25,7 +26,7 @@ def triangular_root(rows: Floats) -> Floats:
             root = np.linalg.cholesky(gram).mT
             if not (diagonal_of(root) ** 2 < 1e-10 * squares).any():
                 return root * ~empty[..., None]
-    return np.linalg.qr(rows, mode="r")
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def diagonal(vectors: Floats) -> Floats:
@@ -42,7 +43,7 @@ def column_norms(matrices: Floats) -> Floats:
     return norms
 
 
-def times(matrices: Floats, vectors: Floats) -> Floats:
+def times(matrices: NDArray[Any], vectors: NDArray[Any]) -> NDArray[Any]:
     """Each matrix times its vector."""
     return (matrices @ vectors[..., None])[..., 0]
 
@@ -93,7 +94,7 @@ def resample(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     return categories(weights, (np.arange(count) + rng.random((*weights.shape[:-1], 1))) / count)
 
 
-def gather(array: Floats, indices: Indices) -> Floats:
+def gather(array: NDArray[Any], indices: Indices) -> NDArray[Any]:
     """From (sources, ..., count), each source's entries at its (sources, *shape) indices."""
     if len(array) == 1:
         return array.take(indices[0], axis=-1)
@@ -103,16 +104,11 @@ def gather(array: Floats, indices: Indices) -> Floats:
 
 def select(arrays: _Arrays, index: Any) -> _Arrays:
     """Index every array in a named tuple, and in the named tuples inside it."""
-    return type(arrays)(
-        *(
-            part
-            if part is None
-            else select(part, index)
-            if isinstance(part, tuple)
-            else part[index]
-            for part in arrays
-        )
-    )
+    fields: list[Any] = [
+        part if part is None else select(part, index) if isinstance(part, tuple) else part[index]
+        for part in arrays
+    ]
+    return type(arrays)(*fields)
 
 
 def join(parts: list[_Arrays], axis: int) -> _Arrays:

@@ -115,22 +115,22 @@ def _limited(log_stretch: Floats) -> Floats:
     return np.minimum(np.maximum(log_stretch, -30.0), 30.0)
 
 
-def fit_bend(whitened: Floats, effective: Floats) -> Bend:
+def fit_bend(whitened: Floats, effective: Floats, keep_linear: bool) -> Bend:
     """Fit to equally weighted points (sources, components, coordinates, count).
 
-    ``effective`` is how many independent points they are worth.
+    ``effective`` is how many independent points they are worth. Unless ``keep_linear``, even
+    linear terms must earn their place.
     """
     terms = _terms(whitened.shape[-2])
     limits = _REACH * np.stack([whitened.min(axis=-1), whitened.max(axis=-1)], axis=-2)
     features = _features(whitened, limits)
     for_shift, for_stretch = features[:, :, terms.in_shift], features[:, :, terms.in_stretch]
+    optional = terms.optional if keep_linear else np.arange(features.shape[2]) > 0
     shifts, stretches = (
-        SparseRegression(
-            usable, kind.cumsum()[np.array(terms.ends) - 1], terms.optional[kind], effective
-        )
+        SparseRegression(usable, kind.cumsum()[np.array(terms.ends) - 1], optional[kind], effective)
         for usable, kind in ((for_shift, terms.in_shift), (for_stretch, terms.in_stretch))
     )
-    weights, log_stretch = None, np.zeros(1)
+    weights, log_stretch = None, np.zeros_like(whitened)
     for _ in range(_MOST_PASSES):
         shift = shifts.fit(whitened, weights)
         residuals = whitened - shift @ for_shift

@@ -12,21 +12,31 @@ _NEAR_TOP = 3.0  # the search's barrier can hold a peak this far under its own m
 _TIED = 0.03  # mirror images differ by rounding, which reaches this where errors are tiny
 
 
-def highest_point(target: Target, peaks: Peaks, draws: Floats | None, tilt: Floats) -> Floats:
+def highest_point(
+    target: Target, peaks: Peaks, draws: Floats | None, tilt: Floats, tolerance: float = 1e-10
+) -> Floats:
     """Maximise log density + tilt @ point for one source, from its peaks and any draws.
 
-    Of equal maxima, the one nearest the hint is returned.
+    Of equal maxima, the one nearest the hint is returned. ``tolerance`` is on the log density.
     """
     candidates = peaks.point[0, peaks.log_mass[0] > -np.inf]
+    if len(candidates) == 1:  # the search's last expansion gives the first step for nothing
+        factor, point = peaks.factor[0, 0], candidates[0]
+        barrier = 1 / (point - target.low[0]) - 1 / (target.high[0] - point)
+        pull = (peaks.gradient[0, 0] - barrier + tilt) @ factor
+        moved = point + factor @ pull
+        if pull @ pull < 0.3 and target.log_prior(moved[None, :, None])[0, 0] > -np.inf:
+            candidates = moved[None] if target.has_residuals else candidates
     if draws is not None:
         some = [*draws.argmin(axis=1), *draws.argmax(axis=1), *range(0, draws.shape[1], 100)]
         candidates = np.vstack([candidates, draws.T[some[:200]]])
     ascent = Ascent(
-        tolerance=1e-11 if target.has_residuals else 1e-6,
+        tolerance=tolerance,
         iterations=200 if target.has_residuals else 30,
         barrier=False,
         exact=target.has_residuals or (target.batched and target.dimension < 12),
         tilt=tilt,
+        warm=True,
     )
     if len(candidates) == 1:
         only: Floats = climb(target, candidates, np.zeros(1, np.intp), ascent).point[0]

@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.engine.algebra import choose, diagonal, join, select, times, triangular_root
-from credfit.engine.differences import Expansion
+from credfit.engine.algebra import choose, join, select, times
+from credfit.engine.newton import FIRST_DAMPING, Local, localise, newton_step
 from credfit.engine.target import Target
 
-_RIDGE = 1e-12  # of a column's norm: what an exactly degenerate direction is left with
-_PINNED = 1e6  # of a column's norm: enough to dictate that coordinate's step
-_FIRST_DAMPING = 0.05
-_CAUTION = 4.0
 _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
+_NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
 
 
 @dataclass(frozen=True)
@@ -29,8 +26,10 @@ class Ascent:
     iterations: int = 100
     barrier: bool = True
     exact: bool = False  # take second differences at every step
-    tilt: Floats | float = 0.0  # tilt @ point is added to the objective
+    tilt: Floats | None = None  # tilt @ point is added to the objective
     margin: float = 25.0  # a start that cannot come this near its source's best is given up
+    warm: bool = False  # the starts are near their peaks, so take full steps at once
+    merge: bool = False  # a start about to reach its source's highest ends with that one
 
 
 class Summits(NamedTuple):
@@ -43,21 +42,11 @@ class Summits(NamedTuple):
     converged: Mask
 
 
-class _Local(NamedTuple):
-    """An expansion, with the barrier's part in it."""
-
-    point: Floats
-    value: Floats
-    gradient: Floats
-    root: Floats
-    objective: Floats
-    slope: Floats
-    wall: Floats  # the barrier's curvature, which is diagonal
-    stiffness: Floats  # the diagonal of the whole curvature
-
-    @property
-    def expansion(self) -> Expansion:
-        return Expansion(*self[:4])
+class _Progress(NamedTuple):
+    rows: Indices  # which starts these are
+    damping: Floats
+    earlier: Floats  # the objective when it was last looked at
+    earlier_gain: Floats
 
 
 def climb(
@@ -74,153 +63,145 @@ def climb(
     ``best`` is each source's highest known log density. ``held`` coordinates do not move.
     """
     best = np.full(target.sources, -np.inf) if best is None else best.copy()
-    held = np.zeros(starts.shape, dtype=bool) if held is None else held
-    rows = np.arange(len(starts))
-    part = target.take(owners)
-    here = _look(part, starts, None, ascent, exact=ascent.exact or _is_due(target, 0))
-    if target.linear.any():
-        here = _solve_linear(part, here, held, ascent, here.objective)
-    damping = np.full(len(rows), _FIRST_DAMPING)
-    earlier, earlier_gain = here.objective, np.full(len(rows), 0.0)
-    finished, finished_rows = [], []
+    count = len(starts)
+    climber = _Climber(target.take(owners), ascent, held)
+    here = climber.look(starts, None, exact=climber.is_due(0))
+    if not ascent.warm:
+        here = climber.solve_linear(here, here.objective)
+    damping = np.full(count, 1e-9 if ascent.warm else FIRST_DAMPING)
+    progress = _Progress(np.arange(count), damping, here.objective, np.zeros(count))
+    follows, leaders = np.arange(count), _Leaders(target.sources, target.dimension)
+    finished = []
     for iteration in range(1, ascent.iterations + 2):
-        step, promise = _step(part, here, held, ascent, damping)
+        rows, damping = progress[:2]
+        step, promise = climber.step(here, damping)
         converged = promise < ascent.tolerance
-        if converged.any():
-            converged &= _step(part, here, held, ascent, None)[1] < ascent.tolerance
-        done = converged | ~(damping < 1e5) | ~(promise > 1e-9 * ascent.tolerance)
-        done |= np.isinf(here.value) | (iteration > ascent.iterations)
+        if converged.any() and not target.linear.all():
+            converged &= climber.step(here, None)[1] < ascent.tolerance
+        going = (promise > 1e-9 * ascent.tolerance) & (damping < 1e5) & (here.value > -np.inf)
+        going &= ~converged & (iteration <= ascent.iterations)
+        np.maximum.at(best, owners[rows], here.value)
         if iteration % _PATIENCE == 0:
-            np.maximum.at(best, owners[rows], here.value)
-            gain = here.objective - earlier
-            slowing = (gain <= 1.5 * earlier_gain) | (iteration > 4 * _PATIENCE)
-            done |= slowing & (here.value + 10 * gain < best[owners[rows]] - ascent.margin)
-            earlier, earlier_gain = here.objective, gain
-        if done.all():
-            finished.append((here, converged))
-            finished_rows.append(rows)
+            gain = here.objective - progress.earlier
+            slowing = (gain <= 1.5 * progress.earlier_gain) | (iteration > 4 * _PATIENCE)
+            going &= ~slowing | (here.value + 10 * gain > best[owners[rows]] - ascent.margin)
+            progress = progress._replace(earlier=here.objective, earlier_gain=gain)
+        if ascent.merge and (promise < _NEARLY_THERE).any():
+            leaders.update(here, step, promise, rows, owners[rows])
+            arrives = going & leaders.are_reached(here, step, promise, rows, owners[rows])
+            follows[rows[arrives]] = leaders.row[owners[rows[arrives]]]
+            going &= ~arrives
+        if not going.any():
+            finished.append((rows, here, converged))
             break
-        if done.any():
-            np.maximum.at(best, owners[rows], here.value)
-            finished.append((select(here, done), converged[done]))
-            finished_rows.append(rows[done])
-            going = np.flatnonzero(~done)
-            here, part = select(here, going), part.take(going)
-            rows, held, step, promise, damping, earlier, earlier_gain = (
-                array[going]
-                for array in (rows, held, step, promise, damping, earlier, earlier_gain)
-            )
-        exact = ascent.exact or _is_due(target, iteration)
-        there = _look(part, here.point + step, here, ascent, exact=exact)
+        if not going.all():
+            done, kept = np.flatnonzero(~going), np.flatnonzero(going)
+            finished.append((rows[done], select(here, done), converged[done]))
+            here, progress, climber = select(here, kept), select(progress, kept), climber.take(kept)
+            step, promise = step[kept], promise[kept]
+        here, agreement = climber.try_step(here, step, promise, exact=climber.is_due(iteration))
+        progress = progress._replace(damping=_next_damping(progress.damping, agreement))
+    finished_rows, locals_, flags = zip(*finished, strict=True)
+    while (follows[follows] != follows).any():
+        follows = follows[follows]
+    order = np.concatenate(finished_rows).argsort()[follows]
+    ends = select(join(list(locals_), axis=0), order)
+    converged = np.concatenate(flags)[order] & (ends.value > -np.inf)
+    return Summits(ends.point, ends.value, ends.slope, ends.whole_root(ends.added), converged)
+
+
+@dataclass(frozen=True)
+class _Climber:
+    """The moves of the starts that are still going. ``target`` has a source for each."""
+
+    target: Target
+    ascent: Ascent
+    held: Mask | None
+
+    def take(self, rows: Indices) -> "_Climber":
+        held = None if self.held is None else self.held[rows]
+        return _Climber(self.target.take(rows), self.ascent, held)
+
+    def is_due(self, iteration: int) -> bool:
+        """Second differences pay when calls are batched, and less often as their number grows."""
+        if self.ascent.exact or self.target.has_residuals:
+            return self.ascent.exact
+        return self.target.batched and iteration % max(1, self.target.dimension // 6) == 0
+
+    def look(self, points: Floats, near: Local | None, *, exact: bool) -> Local:
+        expansion = self.target.expand(points, near and near.expansion, exact=exact)
+        return localise(self.target, expansion, self.ascent.barrier, self.ascent.tilt)
+
+    def step(
+        self, here: Local, damping: Floats | None, held: Mask | None = None
+    ) -> tuple[Floats, Floats]:
+        if self.held is not None:
+            held = self.held if held is None else held | self.held
+        return newton_step(self.target, here, 0.9 if self.ascent.barrier else 0.999, damping, held)
+
+    def try_step(
+        self, here: Local, step: Floats, promise: Floats, *, exact: bool
+    ) -> tuple[Local, Floats]:
+        """Where each start is after the step, and the ratio of its gain to the promise."""
+        there = self.look(here.point + step, here, exact=exact)
+        if not (there.objective > here.objective).all():
+            there = self.solve_linear(there, here.objective)
         agreement = (there.objective - here.objective) / promise
-        if target.linear.any() and not (agreement > 0.25).all():
-            there = _solve_linear(part, there, held, ascent, here.objective + 0.25 * promise)
-            agreement = (there.objective - here.objective) / promise
-        here = choose(agreement > 0, there, here)
-        damping = _next_damping(damping, agreement)
-    order = np.concatenate(finished_rows).argsort()
-    ends = select(join([local for local, _ in finished], axis=0), order)
-    root = _root(ends, ends.wall + _ridge(target.take(owners), ends))
-    converged = np.concatenate([flags for _, flags in finished])[order]
-    return Summits(ends.point, ends.value, ends.slope, root, converged & (ends.value > -np.inf))
+        return choose(agreement > 0, there, here), agreement
 
+    def solve_linear(self, here: Local, goal: Floats) -> Local:
+        """Move the linear coordinates alone to their optimum, where that would pass ``goal``.
 
-def _is_due(target: Target, iteration: int) -> bool:
-    """Second differences pay when calls are batched, and less often as their number grows."""
-    return target.batched and iteration % max(1, target.dimension // 6) == 0
-
-
-def _look(
-    target: Target, points: Floats, near: _Local | None, ascent: Ascent, *, exact: bool
-) -> _Local:
-    points, value, gradient, root = target.expand(points, near and near.expansion, exact=exact)
-    stiffness = np.einsum("kij,kij->kj", root, root)
-    broken = ~np.isfinite(value + (gradient + stiffness).sum(axis=1))
-    if broken.any():
-        value = np.where(broken, -np.inf, value)
-        gradient[broken], stiffness[broken] = 0.0, 1.0
-        root[broken] = np.eye(*root.shape[1:])
-    objective, slope = value + (ascent.tilt * points).sum(axis=1), gradient + ascent.tilt
-    wall = np.zeros_like(points)
-    if ascent.barrier:
-        gaps = np.array([points - target.low, target.high - points])
-        objective = objective + np.log(gaps).sum(axis=(0, 2), where=gaps < np.inf)
-        below, above = 1 / gaps
-        slope, wall = slope + below - above, below * below + above * above
-    return _Local(points, value, gradient, root, objective, slope, wall, stiffness + wall)
-
-
-def _span(target: Target, points: Floats) -> Floats:
-    """The extent, without the collapse that comes of a value passing near zero."""
-    return np.where(target.width < np.inf, target.width, 3 * np.abs(points) + 1)
-
-
-def _ridge(target: Target, here: _Local) -> Floats:
-    """Curvature too slight to matter, which keeps a direction without any finite."""
-    widest = np.where(target.linear & (here.stiffness > 0), 0.0, 1e-3 / _span(target, here.point))
-    return _RIDGE**2 * here.stiffness + widest**2 + 1e-300
-
-
-def _root(here: _Local, extra: Floats) -> Floats:
-    return triangular_root(np.concatenate([here.root, diagonal(np.sqrt(extra))], axis=1))
-
-
-def _step(
-    target: Target, here: _Local, held: Mask, ascent: Ascent, damping: Floats | None
-) -> tuple[Floats, Floats]:
-    """A step that stays inside the box, and the gain that the expansion promises for it."""
-    extra = here.wall + _ridge(target, here)
-    stiffness = here.stiffness + extra
-    slope = np.where(held, 0.0, here.slope)
-    if damping is not None:
-        # The second term keeps a step within the prior's extent, so that a parameter that
-        # hardly matters yet is not thrown away. It fades near the peak, and as steps succeed.
-        scale = damping[:, None]
-        available = (slope * slope / stiffness).sum(axis=1, keepdims=True)
-        caution = _CAUTION * np.minimum(1, scale / _FIRST_DAMPING) / target.extent(here.point)
-        restraint = scale * stiffness + caution * np.sqrt(available * stiffness)
-        extra = extra + np.where(target.linear, np.maximum(scale - 1, 0) * stiffness, restraint)
-    share = 0.9 if ascent.barrier else 0.999
-    lowest = np.where(held, 0.0, share * (target.low - here.point))
-    highest = np.where(held, 0.0, share * (target.high - here.point))
-    pinned, pin, step = held, _PINNED**2 * (stiffness + extra), np.zeros_like(slope)
-    for _ in range(3):
-        inverse = np.linalg.inv(_root(here, extra + pinned * pin))
-        free = times(inverse, times(inverse.mT, slope + pinned * pin * step))
-        step = np.minimum(np.maximum(free, lowest), highest)
-        crossed = (step != free) & ~pinned
-        if not crossed.any():
-            break
-        pinned = pinned | crossed
-    image = times(here.root, step)
-    promise = np.vecdot(step, slope - 0.5 * here.wall * step) - 0.5 * np.vecdot(image, image)
-    if damping is not None and not (promise > 0).all():
-        # Pinning went astray: fall back on a cautious step along the slope.
-        cautious = np.clip(slope / (slope.shape[1] * (stiffness + extra)), lowest, highest)
-        step = np.where((promise > 0)[:, None], step, cautious)
-        promise = np.where(promise > 0, promise, 0.5 * np.vecdot(cautious, slope))
-    return step, np.abs(promise)
-
-
-def _solve_linear(target: Target, here: _Local, held: Mask, ascent: Ascent, goal: Floats) -> _Local:
-    """Move the linear coordinates alone to their optimum, where that would pass ``goal``.
-
-    This brings a step that left a curved valley back to its floor.
-    """
-    step, promise = _step(target, here, held | ~target.linear, ascent, None)
-    rows = np.flatnonzero((here.objective <= goal) & (here.objective + promise > goal))
-    if not len(rows):
+        This brings a step that left a curved valley back to its floor.
+        """
+        if not self.target.linear.any():
+            return here
+        step, promise = self.step(here, None, ~self.target.linear)
+        rows = np.flatnonzero((here.objective <= goal) & (here.objective + promise > goal))
+        if not len(rows):
+            return here
+        near = select(here, rows)
+        moved = self.take(rows).look(near.point + step[rows], near, exact=False)
+        better = choose(moved.objective > near.objective, moved, near)
+        if len(rows) == len(goal):
+            return better
+        here = Local(*(field.copy() for field in here))
+        for field, improved in zip(here, better, strict=True):
+            field[rows] = improved
         return here
-    near = select(here, rows)
-    moved = _look(target.take(rows), near.point + step[rows], near, ascent, exact=False)
-    for field, better in zip(
-        here, choose(moved.objective > near.objective, moved, near), strict=True
-    ):
-        field[rows] = better
-    return here
+
+
+class _Leaders:
+    """Each source's highest start so far, and where its next step would take it."""
+
+    def __init__(self, sources: int, dimension: int) -> None:
+        self.row = np.zeros(sources, np.intp)
+        self.objective = np.full(sources, -np.inf)
+        self.summit = np.full((sources, dimension), np.nan)
+
+    def update(
+        self, here: Local, step: Floats, promise: Floats, rows: Indices, owners: Indices
+    ) -> None:
+        objective = np.where(promise < 0.5, here.objective, -np.inf)
+        np.maximum.at(self.objective, owners, objective)
+        leads = np.flatnonzero((objective == self.objective[owners]) & (promise < 0.5))
+        self.row[owners[leads]], self.summit[owners[leads]] = (
+            rows[leads],
+            here.point[leads] + step[leads],
+        )
+
+    def are_reached(
+        self, here: Local, step: Floats, promise: Floats, rows: Indices, owners: Indices
+    ) -> Mask:
+        """Whether a start's next step lands on its leader, and gains what that takes."""
+        miss = here.point + step - self.summit[owners]
+        distance = np.vecdot(miss, times(here.curvature, miss) + here.added * miss)
+        unexplained = np.abs(self.objective[owners] - here.objective - promise)
+        reached: Mask = (distance < 1 + 0.5 * promise) & (unexplained < 0.6 + 0.3 * promise)
+        return reached & (promise < _NEARLY_THERE) & (rows != self.row[owners])
 
 
 def _next_damping(damping: Floats, agreement: Floats) -> Floats:
     """Less damping where the gain was as promised, and more where the step failed."""
     factor = np.interp(agreement, (0.0, 0.5, 0.9, 1.0, 1.1), (3.0, 1.0, 0.15, 0.02, 0.15))
-    return np.where(agreement > 0, damping * factor, np.maximum(8 * damping, damping**0.8))
+    return np.where(agreement > 0, damping * factor, np.maximum(8 * damping, damping**0.6))

@@ -12,7 +12,7 @@ _DEGENERATE = 1e11  # marginal over conditional deviation
 _FIRST_STRIDE = 8.0  # deviations: a Gaussian has dropped by 32 there
 _GROWTH = 3.0
 _FAR = 500.0  # deviations, beyond which a level profile counts as a plateau
-_FARTHEST = 1e6
+_FARTHEST = 1e7
 _TESTED_PEAKS = 8
 
 
@@ -63,10 +63,14 @@ def _walk(
     """Follow each profile outward in growing strides; ``along`` is one deviation's move."""
     ascent = Ascent(tolerance=0.05, iterations=60, barrier=False, margin=PLATEAU_DEPTH + 5)
     held = np.arange(target.dimension) == coordinate[:, None]
+    # A density's maximum may be a funnel's neck, whose deviation says little about its size.
+    far = _FAR if target.has_residuals else _FARTHEST
     runs_off = np.zeros(len(origin), dtype=bool)
-    # The second copy leaps straight out, in case a valley lies before the plateau.
-    walk = np.tile(np.arange(len(origin)), 2)
-    distance = np.repeat([_FIRST_STRIDE, _FAR], len(origin))
+    # With residuals it is cheap to send a second copy that leaps straight out, in case
+    # a valley lies before the plateau.
+    strides = [_FIRST_STRIDE, _FAR] if target.has_residuals else [_FIRST_STRIDE]
+    walk = np.tile(np.arange(len(origin)), len(strides))
+    distance = np.repeat(strides, len(origin))
     points, heading = origin[walk], along[walk] * distance[:, None]
     last = np.full(len(walk), np.inf)
     while len(walk):
@@ -78,7 +82,7 @@ def _walk(
         starts = tries[np.arange(len(walk)), :, part.log_density(tries).argmax(axis=1)]
         ends = climb(target, starts, source[walk], ascent, best=top, held=held[walk])
         near_top = possible & (ends.value > top[source[walk]] - PLATEAU_DEPTH)
-        level = (distance >= _FAR) & (last - ends.value < np.log(_GROWTH) + 0.1)
+        level = (distance >= far) & (last - ends.value < np.log(_GROWTH) + 0.1)
         runs_off[walk[near_top & level]] = True
         going = near_top & ~runs_off[walk] & (distance < _FARTHEST)
         heading = (ends.point - points) * np.where(np.isinf(last), _GROWTH - 1, _GROWTH)[:, None]

@@ -1,5 +1,6 @@
 """Sample one hard posterior with many chains, in rounds that refit the proposal between them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,15 +18,17 @@ from credfit.engine.outcome import Fault, Finding, Outcome
 from credfit.engine.peaks import Peaks, group_peaks
 from credfit.engine.proposal import Batch, Proposal, laplace_proposal
 from credfit.engine.search import Search
+from credfit.engine.tail_probe import Probe, probe_tails
 from credfit.engine.target import Target
 from credfit.engine.tempering import temper
 from credfit.engine.verdict import Round, drift_findings, mixing_findings, shortfall
 
 _COST_THAT_NEEDS_TEMPERING = 6.0
-_CYCLES = (12, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
+_CYCLES = (12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
 _OFFERS_PER_CYCLE = 6
 _CYCLES_PER_BATCH = 16
 _LESSON_SIZE = 12_000
+_GAP_PER_CYCLE = 4e-5  # posterior mass that the proposal covers thinly
 _GOOD_ACCEPTANCE = 0.5
 _DRAWS_PER_TERM = 25  # effective, for each coordinate of each component
 
@@ -66,29 +69,42 @@ class Fallback:
         self._finish(proposal, group_peaks(target, peaks), archive)
         return peaks
 
+    @property
+    def _chains(self) -> int:
+        return 128 if self.target.batched and self.target.size < 4096 else 48
+
     def _some(self, batch: Batch, count: int) -> Batch:
         return batch.pick(self.rng.permutation(batch.log_density.shape[1])[None, :count])
 
     def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> None:
         target = self.target
-        chains = 128 if target.batched and target.size < 4096 else 48
-        state = self._some(archive, chains)
+        state = self._some(archive, self._chains)
         local = LocalMoves(target, self.rng)
-        worth, earlier, stretch = 0.2 * archive.log_density.size, None, None
-        for planned in _CYCLES:
+        worth = 0.2 * archive.log_density.size
+        lesson, _ = self._lesson(proposal, archive, worth, None)
+        earlier, acceptance = None, 1.0
+        for number, planned in enumerate(_CYCLES):
             cycles = 2 * round(planned * max(1, self.ess / 2000) / 2)
-            acceptance = 1.0 if stretch is None else stretch.acceptance
             steps = 1 if acceptance > 0.25 else 2 if acceptance > 0.08 else 4
-            self.monitor.stage("running chains", cycles * chains * (_OFFERS_PER_CYCLE + steps))
-            proposal = self._refit(proposal, modes, archive, worth, stretch)
+            self.monitor.stage(
+                "running chains", cycles * self._chains * (_OFFERS_PER_CYCLE + steps)
+            )
+            proposal = self._refit(proposal, modes, lesson, worth, acceptance)
             state = local.run(state, proposal, archive.points, 6 * steps, tune=True)
             stretch = self._run_round(state, proposal, local, archive.points, cycles, steps)
-            state = select(stretch.trace, np.s_[..., -1])
-            earlier, worth, settled = self._judge(stretch, earlier)
-            if settled:
+            state, acceptance = select(stretch.trace, np.s_[..., -1]), stretch.acceptance
+            record = self._record(stretch)
+            # A proposal fitted to where the chains stand would flush them out of rare places,
+            # and then forget those places. So it learns from their past, and from much of it.
+            past = Batch(*(f[..., :-3].reshape(*f.shape[:-2], -1) for f in stretch.trace))
+            kept = self._some(archive, past.log_density.size * (3 if number else 1) // 2)
+            archive = self._some(join([kept, past], axis=-1), _LESSON_SIZE)
+            worth = record.ess + 0.6 * worth
+            lesson, probe = self._lesson(proposal, archive, worth, stretch.offers)
+            gap = probe.gaps(target, proposal, np.array([record.log_evidence]))[0][0]
+            if self._judge(record, earlier, gap):
                 return
-            visited = Batch(*(field.reshape(*field.shape[:-2], -1) for field in stretch.trace))
-            archive = self._some(visited, _LESSON_SIZE)
+            earlier = record
 
     def _run_round(
         self,
@@ -123,54 +139,64 @@ class Fallback:
             float(np.mean(acceptances)),
         )
 
-    def _refit(
-        self,
-        proposal: Proposal,
-        modes: Indices,
-        archive: Batch,
-        worth: float,
-        last: _Stretch | None,
-    ) -> Proposal:
-        """Learn from the chains' states and the weighted offers, each by what it is worth."""
+    def _lesson(
+        self, proposal: Proposal, archive: Batch, worth: float, offers: Batch | None
+    ) -> tuple[Lesson, Probe]:
+        """The chains' states and the weighted offers, each by what it is worth, and a probe."""
         count = archive.log_density.size
         weights = np.full((1, count), min(worth, count) / count)
-        if last is not None:
-            of_offers = normalised(last.offers.log_weight)
-            archive = join([archive, last.offers], axis=-1)
+        if offers is not None:
+            of_offers = normalised(offers.log_weight)
+            archive = join([archive, offers], axis=-1)
             weights = np.concatenate([weights, of_offers * effective_count(of_offers)], axis=1)
         total = float(weights.sum())
         independence = min(1.0, 2 * total / float(effective_count(weights)[0]))
         lesson = Lesson(archive.points, archive.log_density, weights / total, independence)
+        probe = probe_tails(
+            self.target,
+            lesson,
+            proposal,
+            self.rng,
+            walks=12 * self._chains,
+            steps=self._chains // 4,
+        )
+        return probe.added_to(lesson), probe
+
+    def _refit(
+        self, proposal: Proposal, modes: Indices, lesson: Lesson, worth: float, acceptance: float
+    ) -> Proposal:
         components = 1 if proposal.learned is None else proposal.learned.log_weight.shape[1]
         split = (
-            last is not None
-            and last.acceptance < _GOOD_ACCEPTANCE
+            acceptance < _GOOD_ACCEPTANCE
             and components <= 8
-            and total > components * _DRAWS_PER_TERM * self.target.dimension
+            and worth > components * _DRAWS_PER_TERM * self.target.dimension
         )
         proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split)
         return learn(self.target, proposal, modes, lesson, self.rng) if split else proposal
 
-    def _judge(self, stretch: _Stretch, earlier: Round | None) -> tuple[Round, float, bool]:
-        """Hand over a round's outcome; return its record, its ESS, and whether it is final."""
+    def _record(self, stretch: _Stretch) -> Round:
         chains = self.target.present(stretch.trace.points)[0]
         mixed = mixing(chains)
-        worth = float(np.fmax(mixed.bulk_ess.min(), 1.0))
-        efficiency = np.array([min(1, worth / chains[0].size)])
-        log_evidence, errors = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
-        record = Round(chains, float(log_evidence[0]), float(errors[0]))
-        findings = mixing_findings(mixed, self.ess)
-        if earlier is None:
+        ess = float(np.fmax(mixed.bulk_ess.min(), 1.0))
+        efficiency = np.array([min(1, ess / chains[0].size)])
+        log_evidence, error = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
+        return Round(chains, mixed, ess, float(log_evidence[0]), float(error[0]))
+
+    def _judge(self, record: Round, earlier: Round | None, gap: float) -> bool:
+        """Hand over a round's outcome, and say whether it is final."""
+        chains, error = record.chains, record.log_evidence_error
+        findings = mixing_findings(record.mixed, self.ess)
+        # Over a long round the local moves fill a gap that a short one would leave empty.
+        if earlier is None or gap > _GAP_PER_CYCLE * chains.shape[2]:
             findings.append(Finding(Fault.DRIFTING))
         elif not findings:
             findings = drift_findings(earlier, record, has_evidence=self.target.has_evidence)
-        error = record.log_evidence_error
         if earlier is not None and not findings:
-            chains = _trimmed(chains, float(shortfall(mixed, self.ess).max()), self.ess)
-            # What the last round added is a guide to what the next one would.
-            error = float(np.hypot(error, (record.log_evidence - earlier.log_evidence) / 2))
+            chains = _trimmed(chains, float(shortfall(record.mixed, self.ess).max()), self.ess)
+            # What the last round added, and what it may have missed, are errors too.
+            error = math.hypot(error, (record.log_evidence - earlier.log_evidence) / 2, gap)
         self.keep(Outcome(chains, tuple(findings), record.log_evidence, error))
-        return record, worth, not findings
+        return not findings
 
 
 def _trimmed(chains: Floats, lack: float, ess: int) -> Floats:

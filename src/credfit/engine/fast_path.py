@@ -10,13 +10,14 @@ import numpy as np
 from credfit.arrays import Floats, Indices, Mask
 from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.adaptation import Pool
-from credfit.engine.algebra import join, normalised, resample, select
+from credfit.engine.algebra import effective_count, join, normalised, resample, select
 from credfit.engine.evidence import bridge
-from credfit.engine.learning import learn
+from credfit.engine.learning import Lesson, learn
 from credfit.engine.monitor import Monitor
 from credfit.engine.moves import independent_steps
 from credfit.engine.outcome import Fault, Finding, Outcome
 from credfit.engine.proposal import Batch, Proposal
+from credfit.engine.tail_probe import Probe, probe_tails
 from credfit.engine.target import Target
 from credfit.engine.verdict import misses_a_tail, shortfall
 
@@ -24,6 +25,9 @@ from credfit.engine.verdict import misses_a_tail, shortfall
 # rises because a round costs about as much as one more unit of it.
 _ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
 _SPLITS_AFTER = (4,)
+_TOLERATED_GAP = 0.006  # of a variance, in places that the proposal covers thinly
+_WALKS = 256
+_MOST_BREADTH = 10
 _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
 _COSTLY_PIECE = 512  # offers between outcomes, where the user may well lose patience
 
@@ -35,6 +39,11 @@ class Group(NamedTuple):
     sources: Indices
     modes: Indices
     pool: Pool
+
+    @property
+    def breadth(self) -> float:
+        """Roughly how many modes share the draws, up to as many as can be afforded."""
+        return _breadth(self.pool.proposals[-1], self.modes)
 
     def take(self, rows: Indices) -> "Group":
         if len(rows) == len(self.sources):
@@ -55,7 +64,7 @@ class FastPath:
     escalate: Callable[[int, Pool], None]
 
     def run(self, target: Target, proposal: Proposal, modes: Indices) -> None:
-        count = min(640, self.ess // 2) // 32 * 32
+        count = round(min(640, self.ess // 2) * _breadth(proposal, modes) ** 0.5) // 32 * 32
         self.monitor.stage("testing the proposal", count)
         pool = Pool.of(proposal, proposal.draw(target, self.rng, count))
         self._choose(Group(target, np.arange(target.sources), modes, pool), 0)
@@ -64,21 +73,38 @@ class FastPath:
         """Sample where the newest proposal is good enough, and adapt elsewhere."""
         cost = group.pool.cost()
         ready = cost < _ACCEPTED_COSTS[rounds]
+        probe = None
+        if rounds and ready.any():
+            probe = self._probe(group, group.pool.lesson(group.breadth))
+            _, gap = probe.gaps(group.target, group.pool.proposals[-1], group.pool.log_evidence)
+            ready &= gap < _TOLERATED_GAP
         if len(rows := np.flatnonzero(ready)):
             self._sample(group.take(rows), cost[rows], rounds)
         if len(rows := np.flatnonzero(~ready)):
-            self._adapt(group.take(rows), rounds)
+            self._adapt(group.take(rows), rounds, probe and select(probe, rows))
 
-    def _adapt(self, group: Group, rounds: int) -> None:
+    def _probe(self, group: Group, lesson: Lesson) -> Probe:
+        walks = (128 if _is_costly(group.target) else _WALKS) * group.breadth**0.5
+        return probe_tails(
+            group.target, lesson, group.pool.proposals[-1], self.rng, walks=round(walks)
+        )
+
+    def _adapt(self, group: Group, rounds: int, probe: Probe | None = None) -> None:
         target, sources, modes, pool = group
         if rounds + 1 == len(_ACCEPTED_COSTS):
             for row, source in enumerate(sources):
                 self.escalate(int(source), pool.take(np.array([row])))
             return
-        count = (max(min(self.ess // 2, 1000), 150 * target.dimension) // 32 + 1) * 32
+        count = group.breadth * max(min(self.ess // 2, 1000), 150 * target.dimension)
+        count = 32 * math.ceil(count / 32)
         self.monitor.stage("adapting the proposal", count)
+        lesson = pool.lesson(group.breadth)
+        if probe is None and (rounds or not _is_costly(target)):
+            probe = self._probe(group, lesson)
+        if probe is not None:
+            lesson = probe.added_to(lesson)
         split = rounds in _SPLITS_AFTER
-        proposal = learn(target, pool.proposals[-1], modes, pool.lesson(), self.rng, split=split)
+        proposal = learn(target, pool.proposals[-1], modes, lesson, self.rng, split=split)
         pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
         self._choose(group._replace(pool=pool), rounds + 1)
 
@@ -92,7 +118,7 @@ class FastPath:
         pilot = offers.log_density.shape[1]
         margin = 1.05 + 0.04 * math.log(target.dimension) + 2 / math.sqrt(self.ess)
         wanted = planned = margin * self.ess * _most_of(cost)
-        piece = math.inf if target.batched and target.size < 20_000 else _COSTLY_PIECE
+        piece = _COSTLY_PIECE if _is_costly(target) else math.inf
         self.monitor.stage("sampling", round(wanted) - pilot)
         trace = None
         while True:
@@ -137,6 +163,19 @@ class FastPath:
             outcome = Outcome(shown[row], findings, float(log_evidence[row]), float(error[row]))
             self.keep(source, outcome)
         return lack, doubted
+
+
+def _breadth(proposal: Proposal, modes: Indices) -> float:
+    if not modes.any():
+        return 1.0
+    weights = normalised(proposal.laplace.log_weight)
+    by_mode = np.zeros_like(weights)
+    np.add.at(by_mode, (np.arange(len(modes))[:, None], modes), weights)
+    return float(min(effective_count(by_mode).mean(), _MOST_BREADTH))
+
+
+def _is_costly(target: Target) -> bool:
+    return not target.batched or target.size >= 20_000
 
 
 def _most_of(needs: Floats) -> float:

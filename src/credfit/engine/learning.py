@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine import bend
 from credfit.engine.algebra import (
     diagonal,
@@ -18,14 +18,18 @@ from credfit.engine.algebra import (
 )
 from credfit.engine.mixture import Mixture
 from credfit.engine.proposal import Proposal
+from credfit.engine.tail_boost import TailBoost
 from credfit.engine.target import Target
 from credfit.engine.unbounding import bounded_rows, reach_of, unbound, used_bounds
 
-_NEAR_BOUND = 2.8  # deviations
+# Deviations from a bound at which a component, and its wide twin, transform a coordinate. That
+# suits a pile against the bound but kinks a ridge that runs into it, so the two differ.
+_NEAR_BOUND = (1.5, 2.8)
 _LEAST_LAPLACE_SHARE = 0.02
+_MILD_PIVOT = 0.35
 _MOST_COMPONENTS = 32
+_LIGHT_SHARE = 0.25
 _WIDE_SHARE = 0.35
-_LARGEST_BOOST = 4.0  # in log weight; unbounded, it would chase plateaus and funnels
 
 
 class Lesson(NamedTuple):
@@ -51,7 +55,7 @@ def learn(
     The first time, each mode that the draws can describe gets a component. Other modes keep
     their Laplace approximation. ``modes`` labels the peaks.
     """
-    least = 2 * target.dimension + 8
+    least = 3 * target.dimension + 15
     if modes.shape[1] == 1:
         by_peak, by_mode = np.ones_like(lesson.weights[:, None]), lesson.weights[:, None]
     else:
@@ -74,12 +78,16 @@ def learn(
     mass = mass[rows, order]
     # A source with fewer components than the others repeats its first, without weight.
     shares = shares[rows, np.where(mass > 0, order, order[:, :1])]
-    widened = shares * _tail_boost(shares, lesson.log_density, target.dimension)
+    # A twin fitted to raised tails follows a curved one further than the draws have yet been.
+    boost = TailBoost.of(lesson.points, lesson.log_density, shares)
+    widened = shares * np.exp(boost(lesson.points, lesson.log_density))
     both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng)
     learned, wide = select(both, np.s_[:, : mass.shape[1]]), select(both, np.s_[:, mass.shape[1] :])
 
     left_over = (by_peak @ lesson.weights[..., None])[..., 0] * ~described[rows, modes]
     left_over = left_over + _LEAST_LAPLACE_SHARE * normalised(0.5 * proposal.laplace.log_weight)
+    # A light mode gets more than its share of offers, so that its shape is learned too.
+    mass = np.where(mass > 0, np.maximum(mass, _LIGHT_SHARE / mass.shape[1]), 0.0)
     total = np.log(left_over.sum(axis=1) + mass.sum(axis=1))[:, None]
     return Proposal(
         proposal.laplace._replace(log_weight=np.log(left_over) - total),
@@ -89,22 +97,11 @@ def learn(
     )
 
 
-def _tail_boost(shares: Floats, log_density: Floats, dimension: int) -> Floats:
-    """What turns each component's share of the posterior into a power of it below one.
-
-    A twin fitted to that follows a curved tail further than the draws have yet been.
-    """
-    log_density = np.maximum(log_density - log_density.max(axis=1, keepdims=True), -1e4)[:, None]
-    typical = np.vecdot(shares, log_density) / shares.sum(axis=2)
-    loss = 1 - 1 / (1 + 2 / np.sqrt(dimension))
-    return np.exp((loss * (typical[..., None] - log_density)).clip(-3, _LARGEST_BOOST))
-
-
-def _is_supported(shares: Floats, least: float) -> Floats:
+def _is_supported(shares: Floats, least: float) -> Mask:
     """Which of (sources, components) have draws enough to be fitted. The heaviest always has."""
     mass = shares.sum(axis=2)
     rank = (-mass).argsort(axis=1).argsort(axis=1)
-    enough = (effective_count(shares) >= least) & (mass > 1e-3) & (rank < _MOST_COMPONENTS)
+    enough = (effective_count(shares) >= least) & (mass > 2e-4) & (rank < _MOST_COMPONENTS)
     return enough | (rank == 0)
 
 
@@ -131,13 +128,13 @@ def _halve(learned: Mixture, shares: Floats, points: Floats) -> Floats:
 
 
 def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generator) -> Mixture:
-    """Fit one component to each row of ``shares`` (sources, components, count)."""
+    """Fit one component to each row of ``shares`` (sources, components and twins, count)."""
     dimension = target.dimension
     effective = effective_count(shares)
     count = int(np.clip(2 * effective.mean(), 8 * dimension + 64, max(1500, 250 * dimension)))
     effective = np.minimum(effective * lesson.independence, count)
     points = gather(lesson.points, resample(shares, count, rng)).transpose(0, 2, 1, 3)
-    reach = _NEAR_BOUND * points.std(axis=3)
+    reach = np.repeat(_NEAR_BOUND, shares.shape[1] // 2)[:, None] * points.std(axis=3)
     low, high = used_bounds(target.low[:, None], target.high[:, None], points.mean(axis=3), reach)
     unbounded = np.ascontiguousarray(points)
     if rows := bounded_rows(low, high):
@@ -149,12 +146,17 @@ def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generato
     root = _covariance_root(standard, count)
     order = np.eye(dimension)
     is_bent = dimension <= bend.MOST_COORDINATES
+    # Whitening mixes a little of each coordinate into the next, which ruins a funnel's neck.
+    # So mild correlations are left to the bend, which keeps only those that are real.
+    is_whitened = not is_bent or bool((np.abs(diagonal_of(root)) < _MILD_PIVOT).any())
     if is_bent and dimension > 1:
         order = order[_order(standard, root, target)]
         root = triangular_root(root @ order.mT)
+    if not is_whitened:
+        root = diagonal(np.ones_like(sd))
     whitener = np.linalg.inv(root).mT @ order / sd[..., None, :]
     latent = whitener @ offsets
-    fitted = bend.fit_bend(latent, effective) if is_bent else None
+    fitted = bend.fit_bend(latent, effective, is_whitened) if is_bent else None
     if fitted is not None:
         latent = fitted.to_latent(latent)[0]
     radius = np.einsum("smdn,smdn->smn", latent, latent)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import gather, log_add, select
 from credfit.engine.bend import Bend
 from credfit.engine.unbounding import bounded_rows, rebound, unbound
@@ -45,10 +45,11 @@ class Mixture(NamedTuple):
             unbounded, slopes = unbound(
                 points[:, :, rows], self.low[..., rows], self.high[..., rows]
             )
-            offsets[:, :, rows] = unbounded = unbounded - self.centre[:, :, rows, None]
+            unbounded = unbounded - self.centre[:, :, rows, None]
+            offsets[:, :, rows] = unbounded
             slopes[~(np.abs(unbounded) < self.reach[:, :, rows, None])] = -np.inf
             log_jacobian = log_jacobian + slopes.sum(axis=2)
-        latent = self.whitener @ offsets
+        latent: Floats = self.whitener @ offsets
         if self.bend is not None:
             latent, log_slope = self.bend.to_latent(latent)
             log_jacobian = log_jacobian + log_slope
@@ -152,7 +153,7 @@ def _log_t_height(freedom: float, spread: float, dimension: int) -> float:
 
 
 def _draw_scale(
-    rng: np.random.Generator, freedom: Floats, wide: Floats, dimension: int, radius: Floats | float
+    rng: np.random.Generator, freedom: Floats, wide: Mask, dimension: int, radius: Floats | float
 ) -> Floats:
     """The Gaussian scale behind a Student-t, given a point of this squared radius, if any."""
     spread = np.where(wide, _WIDE_FREEDOM * _WIDE_VARIANCE, freedom - 2) + radius

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import gather, join, log_sum
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
@@ -16,8 +16,8 @@ def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> 
     The result has the count axis replaced by (chains, steps).
     """
     sources, chains = state.log_density.shape
-    log_weight = offers.log_weight.reshape(sources, -1, chains).transpose(1, 0, 2)
-    log_weight = log_weight.reshape(len(log_weight), -1)
+    dealt = offers.log_weight.reshape(sources, -1, chains)
+    log_weight = dealt.transpose(1, 0, 2).reshape(-1, sources * chains)
     bids = log_weight + rng.standard_exponential(log_weight.shape)
     accepted = np.empty(bids.shape, dtype=bool)
     current = state.log_weight.ravel()
@@ -29,7 +29,11 @@ def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> 
 
 
 def differential_offers(
-    points: Floats, archive: Floats, scale: float, rng: np.random.Generator
+    points: Floats,
+    archive: Floats,
+    scale: float,
+    rng: np.random.Generator,
+    partners: Indices | None = None,
 ) -> Floats:
     """Symmetric offers: each point plus a multiple of the difference of two archived ones.
 
@@ -37,7 +41,9 @@ def differential_offers(
     no one size suits the neck of a funnel and its mouth.
     """
     sources, dimension, count = points.shape
-    pairs = gather(archive, rng.integers(archive.shape[2], size=(sources, 2, count)))
+    if partners is None:
+        partners = rng.integers(archive.shape[2], size=(sources, 2, count))
+    pairs = gather(archive, partners)
     kind = rng.random((sources, 1, count))
     multiple = scale / np.sqrt(dimension) * np.exp(0.8 * rng.standard_normal(kind.shape))
     multiple = np.where(kind < 0.1, 1.0, multiple)  # carries a point from mode to mode
@@ -50,9 +56,9 @@ def accepted(log_ratio: Floats, rng: np.random.Generator) -> Mask:
     return log_ratio + rng.standard_exponential(log_ratio.shape) > 0
 
 
-def retuned(scale: float, taken: Mask, goal: float) -> float:
+def retuned(scale: float, taken: Mask, goal: float, eagerness: float = 1) -> float:
     """A step size moved toward the one whose acceptance is ``goal``."""
-    return scale * math.exp(np.count_nonzero(taken) / max(taken.size, 1) - goal)
+    return scale * math.exp(eagerness * (np.count_nonzero(taken) / max(taken.size, 1) - goal))
 
 
 class LocalMoves:

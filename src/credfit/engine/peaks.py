@@ -62,7 +62,8 @@ def merge(target: Target, parts: list[Peaks]) -> Peaks:
     left |= (peaks.value == peaks.value.max(axis=1, keepdims=True)) & (peaks.log_mass > -np.inf)
     sources = np.arange(len(left))
     priority = peaks.value + peaks.converged
-    leaders, masses, hits, mirrored = [], [], [], []
+    leaders: list[Indices] = []
+    masses, hits, mirrored = [], [], []
     while not leaders or (left.any() and len(leaders) < MOST_PEAKS):
         leader = np.where(left, priority, -np.inf).argmax(axis=1)
         offsets = peaks.point - peaks.point[sources, leader, None]

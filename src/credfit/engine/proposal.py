@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import (
     categories,
     column_norms,
@@ -120,7 +120,7 @@ def _draw_from(mixture: Mixture, rng: np.random.Generator, count: int) -> Floats
     )
 
 
-def _overwrite(points: Floats, taken: Floats, others: Floats) -> None:
+def _overwrite(points: Floats, taken: Mask, others: Floats) -> None:
     source, index = taken.nonzero()
     points[source, :, index] = others[source, :, taken.cumsum(axis=1)[source, index] - 1]
 

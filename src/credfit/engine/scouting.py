@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import categories, column_norms, gather
 from credfit.engine.peaks import MOST_PEAKS, Peaks
 from credfit.engine.target import Target
@@ -37,7 +37,7 @@ def scout(
     rank = np.where(expected_drop > slack, -found, np.inf)
     high = rank.argsort(axis=1)[:, : max(count, evaluations // 8)]
     points, values = gather(candidates, high), gather(found, high)
-    toward = gather(peaks.point.mT, gather(nearest, high)) - points  # type: ignore[arg-type]
+    toward = gather(peaks.point.mT, gather(nearest, high)) - points
     beyond_valley = (
         target.log_density(points + rng.uniform(0.05, 0.6, high.shape[1]) * toward) < values
     )
@@ -104,7 +104,7 @@ def mirror_images(target: Target, peaks: Peaks, wanted: Mask) -> tuple[Floats, M
                 between, symmetric & (target.log_prior(between) > -np.inf)
             )
             symmetric &= level < found[:, :1] - 1
-        for source in np.flatnonzero(symmetric.any(axis=1)):
+        for source in np.flatnonzero(symmetric.any(axis=1)).tolist():
             holds = symmetric[source]
             one = target.take(np.array([source]))
             orbits[source] = _orbit(one, top[source], orders[holds], signs[holds])
@@ -114,7 +114,7 @@ def mirror_images(target: Target, peaks: Peaks, wanted: Mask) -> tuple[Floats, M
     return padded[..., :MOST_PEAKS], np.array([len(orbit) > MOST_PEAKS for orbit in orbits])
 
 
-def _orbit(target: Target, point: Floats, orders: Floats, signs: Floats) -> list[Floats]:
+def _orbit(target: Target, point: Floats, orders: Indices, signs: Floats) -> list[Floats]:
     known = {point.tobytes(): point}
     newest = [point]
     while newest and len(known) <= MOST_PEAKS:

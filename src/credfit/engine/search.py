@@ -29,7 +29,7 @@ class Search:
         self.target, self.rng = target, rng
         self.peaks: Peaks | None = None
         self.findings: list[tuple[Finding, ...]] = [()] * target.sources
-        self._ascent = Ascent(margin=25 + 3 * target.dimension)
+        self._ascent = Ascent(margin=25 + 3 * target.dimension, merge=True)
         self._starts = np.zeros(target.sources)
         self._mirrored_value = np.full(target.sources, -np.inf)
         self._oversampling = 1
@@ -155,7 +155,9 @@ class Search:
         rough[:, _REFINED:] = False
         if not rough.any():
             return peaks
-        ascent = replace(self._ascent, exact=True, iterations=400 if target.has_residuals else 20)
+        ascent = replace(
+            self._ascent, exact=True, merge=False, iterations=400 if target.has_residuals else 20
+        )
         starts = np.where(rough[:, None], peaks.point.mT, np.nan)
         refined = self._climb(starts, ascent, hits=0, mirrored=False)
         refined = refined._replace(hits=peaks.hits, mirrored=peaks.mirrored)

@@ -61,6 +61,8 @@ class Target(ABC):
 
     def extent(self, points: Floats) -> Floats:
         """How far each coordinate of (sources, coordinates) might plausibly have to move."""
+        if not self.improper.any():
+            return self.width
         return np.where(self.width < np.inf, self.width, 3 * np.abs(points) + (points == 0))
 
     def expand(self, points: Floats, previous: Expansion | None, *, exact: bool) -> Expansion:

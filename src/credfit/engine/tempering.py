@@ -32,8 +32,8 @@ def temper(
 
     monitor.stage("tempering")
     points, levels = np.empty((1, dimension, 0)), np.empty((2, 0))
-    for batch in count * 2 ** np.arange(10 if target.batched else 5):
-        drawn = broad.draw(target, rng, batch)
+    for doubling in range(10 if target.batched else 5):
+        drawn = broad.draw(target, rng, count << doubling)
         found = evaluate(drawn)
         points = np.concatenate([points, drawn[..., found[1] > -np.inf]], axis=2)
         levels = np.concatenate([levels, found[:, found[1] > -np.inf]], axis=1)
@@ -67,4 +67,6 @@ def _next_rise(log_ratio: Floats, remaining: float) -> float:
     spread = np.max(log_ratio) - np.median(log_ratio)
     rises = np.minimum(remaining, 2 ** np.arange(-3, 10, 0.5) / max(spread, 1e-3))
     counts = effective_count(normalised(rises[:, None] * log_ratio))
-    return float(rises[max(0, np.count_nonzero(counts >= _SURVIVING_SHARE * len(log_ratio)) - 1)])
+    return float(
+        rises[max(0, int(np.count_nonzero(counts >= _SURVIVING_SHARE * len(log_ratio))) - 1)]
+    )

@@ -41,5 +41,4 @@ def rebound(unbounded: Floats, low: Floats, high: Floats) -> Floats:
 def bounded_rows(low: Floats, high: Floats) -> list[int]:
     """The coordinates that need transforming for any source or component."""
     needed = (low > -np.inf) | (high < np.inf)
-    rows: list[int] = needed.reshape(-1, needed.shape[-1]).any(axis=0).nonzero()[0].tolist()
-    return rows
+    return np.flatnonzero(needed.reshape(-1, needed.shape[-1]).any(axis=0)).tolist()

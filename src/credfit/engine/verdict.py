@@ -57,6 +57,8 @@ class Round(NamedTuple):
     """One stretch of one source's chains."""
 
     chains: Floats  # (coordinates, chains, steps)
+    mixed: Mixing
+    ess: float  # the least bulk ESS
     log_evidence: float
     log_evidence_error: float
 
@@ -79,5 +81,5 @@ def drift_findings(earlier: Round, later: Round, *, has_evidence: bool) -> list[
     return findings
 
 
-def _found(fault: Fault, shown_by: Floats) -> list[Finding]:
+def _found(fault: Fault, shown_by: Mask) -> list[Finding]:
     return [Finding(fault, tuple(np.flatnonzero(shown_by).tolist()))] if shown_by.any() else []

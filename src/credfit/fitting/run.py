@@ -107,7 +107,9 @@ class _Attempt:
         plain = [p.log_concave and not p.logarithmic for p in parameters.priors]
         is_plain = target.has_residuals and bool((plain | likelihood.nuisance()).all())
         is_plain = is_plain and not parameters.walls.rows
-        found.best = highest_point(target, peaks, None if is_plain else draws, tilt)
+        # Only least squares converges fast enough for every digit to be cheap.
+        tolerance = 1e-10 if likelihood.is_least_squares else 1e-6
+        found.best = highest_point(target, peaks, None if is_plain else draws, tilt, tolerance)
         if target.tally.met_nan and not target.unranged.any():
             self._note_undefined()
 

@@ -19,6 +19,7 @@ class Likelihood(ABC):
     parameters: Parameters
     size: int  # array elements that one evaluation works on
     sources = 1
+    is_least_squares = False
     is_stacked = False  # its data have a source axis
     least_rows = 1  # in a chunk, where fewer would waste a large matrix product
 

@@ -1,6 +1,7 @@
 """A model function, bound to the x at which it is evaluated."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -23,7 +24,7 @@ class Model(UserFunction):
     copy, for models that write into x or add terms to ``np.zeros_like(x)``.
     """
 
-    layouts = ("shared", "tiled")
+    layouts: Sequence[str] = ("shared", "tiled")
     role = "model"
 
     def __init__(
@@ -53,7 +54,7 @@ class Model(UserFunction):
         """The predictions, and their derivatives by parameter index, each (rows, outputs)."""
         columns = [Dual(column, {i: SEED}) for i, column in enumerate(self._columns(values.copy()))]
         rows = values.shape[1]
-        result = self._call(_batch_x(self._x, rows, self.layout), columns)
+        result = self._call(self._batch_x(rows, self.layout), columns)
         if type(result) is not Dual:  # no free parameter is the model's
             result = Dual(result, {})
         derivatives = {i: self._as_rows(part, rows) for i, part in result.derivatives.items()}
@@ -89,16 +90,18 @@ class Model(UserFunction):
         if self.in_single_precision:
             with suppress(Exception):
                 return self._call_in_single_precision(values, layout)
-        return self._call_with(self._x, values, layout)
+        return self._call_with(self._batch_x(values.shape[1], layout), values)
 
-    def _call_with(self, x: Any, values: Any, layout: str) -> Floats:
-        rows = values.shape[1]
-        return self._as_rows(self._call(_batch_x(x, rows, layout), self._columns(values)), rows)
+    def _call_with(self, x: Any, values: Floats) -> Floats:
+        return self._as_rows(self._call(x, self._columns(values)), values.shape[1])
+
+    def _batch_x(self, rows: int, layout: str | None) -> Any:
+        return _for_batch(self._x, rows, layout)
 
     def _call_in_single_precision(self, values: Floats, layout: str) -> Floats:
         x, low, high = self._single_precision_inputs
         rounded = np.minimum(np.maximum(values.astype(np.float32), low), high)
-        return self._call_with(x, rounded, layout)
+        return self._call_with(_for_batch(x, values.shape[1], layout), rounded)
 
     @cached_property
     def _single_precision_inputs(self) -> tuple[Any, Any, Any]:
@@ -122,7 +125,7 @@ class Model(UserFunction):
         return array.reshape(rows, self.outputs)
 
 
-def _batch_x(x: Any, rows: int, layout: str | None) -> Any:
+def _for_batch(x: Any, rows: int, layout: str | None) -> Any:
     if layout == "shared":
         return map_arrays(x, np.ndarray.view)
     return map_arrays(x, lambda array: np.repeat(array[None], rows, axis=0))

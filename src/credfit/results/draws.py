@@ -63,18 +63,18 @@ class Draws:
 
     def upper_limit(self, name: str, level: float = 0.95) -> Any:
         """The value that a parameter is below, with probability ``level``."""
-        return np.quantile(self[name], _checked(level), axis=0)
+        return np.quantile(self[name], checked_level(level), axis=0)
 
     def lower_limit(self, name: str, level: float = 0.95) -> Any:
         """The value that a parameter is above, with probability ``level``."""
-        return np.quantile(self[name], 1 - _checked(level), axis=0)
+        return np.quantile(self[name], 1 - checked_level(level), axis=0)
 
     def __contains__(self, name: str) -> bool:
         return name in self.names or name in self._slots
 
     def statistics(self, level: float = 0.95, *, shortest: bool = False) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-        level, draws = _checked(level), self.unwrapped
+        level, draws = checked_level(level), self.unwrapped
         ordered = np.sort(draws, axis=0)
         count = len(ordered)
         columns = np.arange(len(self.names))
@@ -128,7 +128,7 @@ class Draws:
             extent = f"{lower} to {upper}"
             if (side := self._limits.get(column)) is not None:
                 limit = to_precision(
-                    np.quantile(self.draws[:, column], (0.05, 0.95)[side]), precision
+                    float(np.quantile(self.draws[:, column], (0.05, 0.95)[side])), precision
                 )
                 extent = f"> {limit} (lower limit)" if side == 0 else f"< {limit} (upper limit)"
             label = f"{name} [{unit}]" if (unit := self._unit_label(name)) else name
@@ -141,7 +141,7 @@ class Draws:
         return f"<pre>{escape(repr(self))}</pre>"
 
 
-def _checked(level: float) -> float:
+def checked_level(level: float) -> float:
     if not 0 < level < 1:
         raise InputError(f"level is a probability between 0 and 1, such as 0.68, not {level}")
     return level

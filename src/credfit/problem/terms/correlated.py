@@ -150,7 +150,7 @@ class Correlated(Term):
 
     def simulate(self, values: Floats, sources: Indices | None, rng: np.random.Generator) -> Floats:
         frame, model = self._frame(values, sources), self.curve(values)
-        noise = rng.standard_normal(model.shape) / frame.weight
+        noise: Floats = rng.standard_normal(model.shape) / frame.weight
         if frame.whitening is not None:
             noise = frame.whitening.undo(noise[:, None])[:, 0]
         factors = 1 + rng.standard_normal((len(model), len(self._loadings))) @ self._loadings

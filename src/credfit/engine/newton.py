@@ -1,0 +1,113 @@
+"""Damped Newton steps that stay inside a box."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats, Mask
+from credfit.engine.algebra import diagonal, diagonal_of, times, triangular_root
+from credfit.engine.differences import Expansion
+from credfit.engine.target import Target
+
+FIRST_DAMPING = 0.05
+_CAUTION = 4.0
+_RIDGE = 1e-24  # of the curvature: what an exactly degenerate direction is left with
+_PINNED = 1e12  # of the curvature: enough to dictate that coordinate's step
+_WELL_CONDITIONED = 1e10  # a variance inflation at which the normal equations still serve
+
+
+class Local(NamedTuple):
+    """An expansion of the objective, which may include a barrier and a tilt."""
+
+    point: Floats
+    value: Floats
+    gradient: Floats
+    root: Floats
+    objective: Floats
+    slope: Floats
+    curvature: Floats  # root.T @ root
+    added: Floats  # to its diagonal: the barrier's, and a trace that keeps it invertible
+
+    @property
+    def expansion(self) -> Expansion:
+        return Expansion(*self[:4])
+
+    def whole_root(self, added: Floats) -> Floats:
+        return triangular_root(np.concatenate([self.root, diagonal(np.sqrt(added))], axis=1))
+
+
+def localise(target: Target, expansion: Expansion, barrier: bool, tilt: Floats | None) -> Local:
+    points, value, gradient, root = expansion
+    curvature = root.mT @ root
+    stiffness = diagonal_of(curvature)
+    usable = np.isfinite(value + np.add.reduce(gradient + stiffness, axis=1))
+    if not usable.all():
+        value = np.where(usable, value, -np.inf)
+        gradient[~usable], root[~usable] = 0.0, np.eye(*root.shape[1:])
+        curvature[~usable] = np.eye(points.shape[1])
+    objective, slope = value, gradient
+    if tilt is not None:
+        objective, slope = objective + points @ tilt, slope + tilt
+    span = target.width
+    if target.improper.any():
+        # Only a linear coordinate's width can be trusted to be as large as it seems.
+        size = np.where(target.linear & (stiffness > 0), np.inf, 3 * np.abs(points) + 1)
+        span = np.where(span < np.inf, span, size)
+    added = _RIDGE * stiffness + (1e-6 / (span * span) + 1e-300)
+    if barrier:
+        gaps = np.array([points - target.low, target.high - points])
+        objective = objective + np.add.reduce(np.log(gaps), axis=(0, 2), where=gaps < np.inf)
+        below, above = pushes = 1 / gaps
+        slope, added = slope + (below - above), added + np.add.reduce(pushes * pushes)
+    return Local(points, value, gradient, root, objective, slope, curvature, added)
+
+
+def newton_step(
+    target: Target, here: Local, share: float, damping: Floats | None, held: Mask | None
+) -> tuple[Floats, Floats]:
+    """A step of at most ``share`` of the way to any bound, and the gain promised for it."""
+    added, slope = here.added, here.slope
+    stiffness = diagonal_of(here.curvature) + added
+    lowest, highest = share * (target.low - here.point), share * (target.high - here.point)
+    if held is not None:
+        slope, lowest, highest = (np.where(held, 0.0, each) for each in (slope, lowest, highest))
+    if damping is not None:
+        # The second term keeps a step within the prior's extent, so that a parameter that
+        # hardly matters yet is not thrown away. It fades near the peak, and as steps succeed.
+        scale = damping[:, None]
+        available = np.vecdot(slope, slope / stiffness)[:, None]
+        caution = np.minimum(scale * (_CAUTION / FIRST_DAMPING), _CAUTION) / target.extent(
+            here.point
+        )
+        restraint = scale * stiffness + caution * np.sqrt(available * stiffness)
+        added = added + np.where(target.linear, np.maximum(scale - 1, 0) * stiffness, restraint)
+    pinned, goal = held, slope
+    for _ in range(3):
+        pins = 0.0 if pinned is None else pinned * (_PINNED * (stiffness + added))
+        free = _solve(here, added + pins, goal)
+        step = np.minimum(np.maximum(free, lowest), highest)
+        crossed = step != free if pinned is None else (step != free) & ~pinned
+        if not crossed.any():
+            break
+        pinned = crossed if pinned is None else pinned | crossed
+        goal = slope + pinned * (_PINNED * (stiffness + added)) * step
+    image = times(here.root, step)
+    promise = np.vecdot(step, slope - 0.5 * here.added * step) - 0.5 * np.vecdot(image, image)
+    if damping is not None and pinned is not held and not (promise > 0).all():
+        # Pinning went astray: fall back on a cautious step along the slope.
+        cautious = np.clip(slope / (slope.shape[1] * (stiffness + added)), lowest, highest)
+        step = np.where((promise > 0)[:, None], step, cautious)
+        promise = np.where(promise > 0, promise, 0.5 * np.vecdot(cautious, slope))
+    return step, np.abs(promise)
+
+
+def _solve(here: Local, added: Floats, goal: Floats) -> Floats:
+    system = here.curvature + diagonal(added)
+    scale = diagonal_of(system) ** -0.5
+    with suppress(np.linalg.LinAlgError):
+        inverse = np.linalg.inv(system * scale[:, None] * scale[..., None])
+        if np.abs(inverse).max() < _WELL_CONDITIONED:
+            return scale * times(inverse, scale * goal)
+    inverse = np.linalg.inv(here.whole_root(added))
+    return times(inverse, times(inverse.mT, goal))

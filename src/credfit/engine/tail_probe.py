@@ -1,0 +1,113 @@
+"""Send short random walks into the tails, where a proposal cannot see its own gaps.
+
+Importance sampling learns of a region only by landing in it. These walks take their steps
+from the draws themselves, so they go where the proposal's shape does not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+from credfit.engine.algebra import gather, normalised, resample
+from credfit.engine.learning import Lesson
+from credfit.engine.moves import accepted, differential_offers, retuned
+from credfit.engine.proposal import Proposal
+from credfit.engine.tail_boost import TailBoost
+from credfit.engine.target import Target
+
+_THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
+_LEAST_FAVOURED_MASS = 2e-3
+_LOCAL = 0.5
+_SHARE_OF_LESSON = 0.35
+
+
+class Probe(NamedTuple):
+    """Where the walks went. The weights make them draws from the posterior."""
+
+    points: Floats
+    log_density: Floats
+    weights: Floats
+    distance: Floats  # of the most extreme coordinate, in deviations
+
+    def gaps(
+        self, target: Target, proposal: Proposal, log_evidence: Floats
+    ) -> tuple[Floats, Floats]:
+        """The share of the mass that the proposal barely covers, and of a variance thinly."""
+        covered = proposal.log_density(target, self.points, target.log_prior(self.points))
+        log_weight = self.log_density - log_evidence[:, None] - covered
+        # With more coordinates, some unevenness is everywhere, and the chains do feel it.
+        slack = max(1, target.dimension / 4)
+        leverage = (1 + self.distance * self.distance) / slack
+        return (
+            np.vecdot(self.weights, log_weight > _BARE_COVER),
+            np.vecdot(self.weights, leverage * (log_weight > _THIN_COVER + np.log(slack))),
+        )
+
+    def added_to(self, lesson: Lesson) -> Lesson:
+        weights = (1 - _SHARE_OF_LESSON) * lesson.weights, _SHARE_OF_LESSON * self.weights
+        return Lesson(
+            np.concatenate([lesson.points, self.points], axis=2),
+            np.concatenate([lesson.log_density, self.log_density], axis=1),
+            np.concatenate(weights, axis=1),
+            lesson.independence,
+        )
+
+
+def probe_tails(
+    target: Target,
+    lesson: Lesson,
+    proposal: Proposal,
+    rng: np.random.Generator,
+    *,
+    walks: int,
+    steps: int = 6,
+) -> Probe:
+    """Walk on the posterior with its tails raised, starting from the weighted draws."""
+    raised = TailBoost.of(lesson.points, lesson.log_density, lesson.weights[:, None])
+
+    def boost(points: Floats, log_density: Floats) -> Floats:
+        return raised(points, log_density)[:, 0]
+
+    favour = _favour_light_parts(lesson, proposal)
+    chances = lesson.weights * favour * np.exp(boost(lesson.points, lesson.log_density))
+    starts = resample(chances, walks, rng)
+    starts = gather(starts, _tail_by_tail(gather(lesson.points, starts), raised))
+    points, log_density = gather(lesson.points, starts), gather(lesson.log_density, starts)
+    level, scale, visited = log_density + boost(points, log_density), 0.8, []
+    for step in range(1, steps + 1):
+        # Steps taken from neighbours in the same tail run along it, wherever it has turned.
+        spread = np.where(rng.random(walks) < _LOCAL, walks // 24, walks)
+        partners = (
+            np.arange(walks) + rng.integers(-spread, spread + 1, (len(points), 2, walks))
+        ) % walks
+        offers = differential_offers(points, points, scale, rng, partners)
+        offered = target.log_density(offers)
+        offered_level = offered + boost(offers, offered)
+        taken = accepted(offered_level - level, rng)
+        points = np.where(taken[:, None], offers, points)
+        log_density = np.where(taken, offered, log_density)
+        level = np.where(taken, offered_level, level)
+        scale = retuned(scale, taken, 0.3, eagerness=3)
+        if step in (steps // 2, 3 * steps // 4, steps):
+            visited.append((points, log_density))
+    points, log_density = (np.concatenate(part, axis=-1) for part in zip(*visited, strict=True))
+    log_weight = -boost(points, log_density) - np.tile(np.log(gather(favour, starts)), len(visited))
+    return Probe(points, log_density, normalised(log_weight), raised.distance(points)[:, 0])
+
+
+def _tail_by_tail(points: Floats, raised: TailBoost) -> Indices:
+    """An order in which points that are extreme in the same way stand together."""
+    distance = (points - raised.centre.mT) / raised.sd.mT
+    both_ways = np.concatenate([distance, -distance], axis=1)
+    return (both_ways.argmax(axis=1) + np.tanh(0.1 * both_ways.max(axis=1))).argsort(axis=1)
+
+
+def _favour_light_parts(lesson: Lesson, proposal: Proposal) -> Floats:
+    """Extra starts for a light mode or component, whose own tails would go unexplored."""
+    favour = np.ones_like(lesson.weights)
+    if (mixture := proposal.mixtures[0]).log_weight.shape[1] > 1:
+        shares = normalised(mixture.log_terms(lesson.points), axis=1)
+        masses = shares @ lesson.weights[..., None]
+        favour = (shares * (masses + _LEAST_FAVOURED_MASS) ** -0.75).sum(axis=1)
+    return favour
