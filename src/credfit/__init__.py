@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from credfit.fitting.compare import compare
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
+    from credfit.fitting.maximum_likelihood import maximum_likelihood
     from credfit.fitting.sample import sample, sample_density
+    from credfit.fitting.side_by_side import side_by_side
     from credfit.problem.dataset import Dataset
     from credfit.results.diagnosis import Diagnosis
+    from credfit.results.estimate import Estimate
     from credfit.results.mode import Mode
     from credfit.results.posterior import Posterior
 
@@ -20,6 +23,7 @@ __all__ = [
     "ConvergenceWarning",
     "Dataset",
     "Diagnosis",
+    "Estimate",
     "ImproperPosterior",
     "InputError",
     "Mode",
@@ -29,25 +33,30 @@ __all__ = [
     "diagnose",
     "fit",
     "fit_joint",
+    "maximum_likelihood",
     "methods",
     "noise",
     "priors",
     "sample",
     "sample_density",
+    "side_by_side",
 ]
 
 # Each name is loaded when first used, so a program pays only for what it calls.
 _HOMES = {
     "Dataset": "problem.dataset",
     "Diagnosis": "results.diagnosis",
+    "Estimate": "results.estimate",
     "Mode": "results.mode",
     "Posterior": "results.posterior",
     "compare": "fitting.compare",
     "diagnose": "fitting.diagnose",
     "fit": "fitting.fit",
     "fit_joint": "fitting.fit",
+    "maximum_likelihood": "fitting.maximum_likelihood",
     "sample": "fitting.sample",
     "sample_density": "fitting.sample",
+    "side_by_side": "fitting.side_by_side",
 }
 
 if not TYPE_CHECKING:

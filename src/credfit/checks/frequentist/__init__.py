@@ -1,0 +1,1 @@
+"""Maximum likelihood, and what repeated experiments would make of it."""
