@@ -6,7 +6,16 @@ import os
 from benchmarks import machine
 from benchmarks.options import Options
 from benchmarks.processes import RunFailed
-from benchmarks.suites import cold, evidence, fits, posteriordb, unbatched
+from benchmarks.suites import (
+    cold,
+    evidence,
+    fits,
+    judging,
+    narrowing,
+    noise,
+    posteriordb,
+    unbatched,
+)
 from validation.problem import MissingData
 
 SUITES = {
@@ -15,6 +24,9 @@ SUITES = {
     "evidence": evidence,
     "posteriordb": posteriordb,
     "unbatched": unbatched,
+    "narrowing": narrowing,
+    "noise": noise,
+    "judging": judging,
 }
 
 

@@ -16,6 +16,7 @@ START_DRAWS = 2000
 class Reference:
     truth: Truth
     draws: np.ndarray  # equal-weight, to start the peers from
+    optimum: np.ndarray
 
 
 def laplace(problem):
@@ -46,7 +47,8 @@ def find_reference(problem) -> Reference:
     rng = np.random.default_rng(0)
     # Little data make a cheap model and a posterior far from normal: both ask for more draws.
     size = int(np.clip(30_000_000 // problem.y.size, 4000, 1_000_000))
-    points, weights = weighted_sample(problem, *laplace(problem), size, rng)
+    optimum, covariance = laplace(problem)
+    points, weights = weighted_sample(problem, optimum, covariance, size, rng)
     if 1 / (weights @ weights) < 0.2 * size:
         moments = weights @ points, np.cov(points.T, aweights=weights)
         points, weights = weighted_sample(problem, *moments, size, rng)
@@ -55,4 +57,4 @@ def find_reference(problem) -> Reference:
         name: from_weights(values, weights, ess)
         for name, values in zip(problem.priors, points.T, strict=True)
     }
-    return Reference(Truth(marginals), rng.choice(points, START_DRAWS, p=weights))
+    return Reference(Truth(marginals), rng.choice(points, START_DRAWS, p=weights), optimum)

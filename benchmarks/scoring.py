@@ -35,15 +35,18 @@ def credfit_cost(calls, truth, amounts) -> Cost:
     return Cost(median(np.maximum(1, TARGET_ESS / sizes) * amounts), note=note)
 
 
-def peer_cost(runs, names, truth, amounts) -> Cost:
-    """The cost of the target ESS for ``runs`` side by side, each having cost its ``amounts``."""
+def peer_cost(runs, names, truth, amounts, warm_up=0.0) -> Cost:
+    """The cost of the target ESS for ``runs`` side by side, each having cost its ``amounts``.
+
+    The ``warm_up`` is paid once, whatever the length of the runs.
+    """
     # The fixed limits suit a full-length run; a short one answers to its Monte Carlo error.
     truth = replace(truth, mean_limit=math.inf, sd_limit=math.inf)
     rate, sound = 0.0, True
     for run, amount in zip(runs, amounts, strict=True):
         chains, steps, _ = run.draws.shape
         if steps < LEAST_STEPS:
-            return Cost(min(amounts), at_least=True)
+            return Cost(warm_up + min(amounts), at_least=True)
         ess = bulk_ess(run.draws)
         if ess < max(SOUND_ESS, SOUND_ESS_PER_CHAIN * chains):
             ess, sound = SHORT_CHAIN_BIAS * ess, False
@@ -52,12 +55,19 @@ def peer_cost(runs, names, truth, amounts) -> Cost:
             if faults := judge(answer, truth, ess=0, needs_evidence=False).faults:
                 return Cost(note=faults[0])
         rate += ess / amount
-    return Cost(TARGET_ESS / rate, at_least=not sound)
+    return Cost(warm_up + TARGET_ESS / rate, at_least=not sound)
 
 
 def warm_cost(processes, names, truth) -> Cost:
     runs = [process.result for process in processes]
-    return peer_cost(runs, names, truth, [run.seconds for run in runs])
+    warm_up = min(run.warm_up for run in runs)
+    return peer_cost(runs, names, truth, [run.seconds for run in runs], warm_up)
+
+
+def median_cost(costs) -> Cost:
+    """The middle one of repeats. Those that failed count as the dearest."""
+    ranked = sorted(costs, key=lambda cost: math.inf if cost.value is None else cost.value)
+    return ranked[(len(ranked) - 1) // 2]
 
 
 def cold_cost(processes, names, truth) -> Cost:
@@ -65,7 +75,8 @@ def cold_cost(processes, names, truth) -> Cost:
     warm = warm_cost(processes, names, truth)
     if warm.value is None:
         return warm
-    start_up = min(process.result.ready - process.launched for process in processes)
+    # The warm cost holds the warm-up already.
+    start_up = min(p.result.ready - p.result.warm_up - p.launched for p in processes)
     return replace(warm, value=start_up + warm.value)
 
 

@@ -64,13 +64,21 @@ def print_header(title, caption, columns):
     print_row(["---"] * len(columns))
 
 
-def print_comparison(title, caption, problems, samplers, measure, unit=" s"):
-    """``measure(problem, sampler, costs)`` gives a Cost; ``costs`` holds the row so far."""
+def print_comparison(title, caption, problems, samplers, measure, unit=" s", groups=None):
+    """``measure(problem, sampler, costs)`` gives a Cost; ``costs`` holds the row so far.
+
+    ``groups`` maps a heading to the peers whose best ratio it shows; by default, all of them.
+    """
     if not problems or not samplers:
         return
     peers = [sampler for sampler in samplers if sampler != "credfit"]
     compared = bool(peers) and "credfit" in samplers
-    print_header(title, caption, ["Problem", *samplers, *["Best peer / credfit"] * compared])
+    groups = {
+        f"{heading} / credfit": present
+        for heading, members in (groups or {"Best peer": peers}).items()
+        if compared and (present := [peer for peer in peers if peer in members])
+    }
+    print_header(title, caption, ["Problem", *samplers, *groups])
     ratios, notes = [], []
     for problem in problems:
         costs = {}
@@ -82,9 +90,9 @@ def print_comparison(title, caption, problems, samplers, measure, unit=" s"):
         notes += [f"- {name} on {problem}: {c.note}" for name, c in costs.items() if c.note]
         ours = costs.get("credfit", Cost())
         theirs = [costs[peer] for peer in peers]
-        ratios.append([ratio(cost, ours) for cost in [*theirs, best_of(theirs)]])
-        best = ratios[-1][-1]
-        last = ["-" if best.value is None else shown(best, "x")] * compared
+        bests = [ratio(best_of(costs[peer] for peer in group), ours) for group in groups.values()]
+        ratios.append([*(ratio(cost, ours) for cost in theirs), *bests])
+        last = ["-" if best.value is None else shown(best, "x") for best in bests]
         print_row([problem, *(cell(cost, ours, unit) for cost in costs.values()), *last])
     if compared:
         print_row(["Geometric mean", "", *map(mean_ratio, zip(*ratios, strict=True))])

@@ -12,10 +12,12 @@ from scipy import stats
 from benchmarks import fit_problems, processes, scoring, unbatched_problems
 from benchmarks.__main__ import parse
 from benchmarks.reference import find_reference
+from benchmarks.runners import narrow_mode
 from benchmarks.runners.chains import Chains
 from benchmarks.runners.fit_densities import Whitened, batched_density, scalar_density
 from benchmarks.runners.with_nested import Nested, prior_transform
 from benchmarks.tables import Cost, print_comparison
+from validation.problems import PROBLEMS as KNOWN
 from validation.truth import Marginal, Region, Truth
 
 NORMAL = Truth({"a": Marginal(0.0, 1.0, 3.0)})
@@ -94,6 +96,40 @@ def test_a_peer_is_scaled_to_the_target_and_its_copies_add_up():
     sizes = scoring.bulk_ess(first), scoring.bulk_ess(second)
     assert cost_of(first) == Cost(pytest.approx(10 * 2000 / sizes[0]))
     assert cost_of(first, second) == Cost(pytest.approx(10 * 2000 / sum(sizes)))
+
+
+def test_a_warm_up_is_paid_once_whether_warm_or_cold():
+    draws = independent_draws(20_000)
+    runs = [processes.Finished(Chains(draws, 10.0, ready=105.0, warm_up=3.0), 100.0, 20.0)]
+    sampling = cost_of(draws).value
+    assert scoring.warm_cost(runs, ["a"], NORMAL).value == pytest.approx(3 + sampling)
+    assert scoring.cold_cost(runs, ["a"], NORMAL).value == pytest.approx(5 + sampling)
+
+
+def test_the_median_of_repeats_counts_a_failure_as_the_dearest():
+    failed = Cost(note="wrong")
+    assert scoring.median_cost([Cost(9), failed, Cost(1)]) == Cost(9)
+    assert scoring.median_cost([failed, failed, Cost(1)]) == failed
+
+
+def test_each_group_of_peers_gets_its_own_ratio(capsys):
+    costs = {"credfit": Cost(2), "a": Cost(8), "b": Cost(6), "c": Cost(1)}
+    groups = {"Honest": ["a", "b"], "Helped": ["c"], "Absent": ["d"]}
+    print_comparison("", "", ["p"], list(costs), lambda _, name, row: costs[name], groups=groups)
+    header, _, row, means = capsys.readouterr().out.splitlines()[-4:]
+    assert header.endswith("| c | Honest / credfit | Helped / credfit |")
+    assert row.endswith("| 3x | 0.5x |")
+    assert means.endswith("| **3x** | **0.5x** |")
+
+
+def test_a_run_is_stopped_once_the_narrow_mode_is_plainly_found_or_lost():
+    heavy, light = np.full((1, 8), -3.0), np.full((narrow_mode.LOST_AFTER - 1, 8), 3.0)
+    log_likelihood = narrow_mode.watched(KNOWN["narrowing-3"])
+    for points in light, heavy / 3, light:
+        log_likelihood(points)
+    for points, found in (light[:1], False), (heavy, True):
+        with pytest.raises(narrow_mode.Settled, match=str(found)):
+            log_likelihood(points)
 
 
 def test_a_short_run_is_only_a_lower_bound():

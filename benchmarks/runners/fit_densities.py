@@ -58,9 +58,12 @@ class Whitened:
     def __init__(self, problem, draws):
         self.problem = problem
         self.low, self.high = bounds(problem)
-        logits = np.log(draws - self.low) - np.log(self.high - draws)
+        logits = self.logits(draws)
         self.centre = logits.mean(axis=0)
         self.factor = np.linalg.cholesky(np.cov(logits.T)).T
+
+    def logits(self, points):
+        return np.log(points - self.low) - np.log(self.high - points)
 
     def shares(self, position, xp):
         """How far along its prior range each parameter lies."""
@@ -76,6 +79,19 @@ class Whitened:
         with models_use(xp):
             fit = log_likelihood(self.problem, [point[i] for i in range(self.low.size)])
         return fit + xp.log(shares * (1 - shares)).sum()
+
+
+class Centred(Whitened):
+    """Unbounded coordinates with their origin at ``optimum``, whose shape is left to be learned.
+
+    They share one unit, the typical posterior sd. Without it, the fixed ridge that BlackJAX adds
+    to its estimate of the covariance would swamp a narrow posterior.
+    """
+
+    def __init__(self, problem, draws, optimum):
+        super().__init__(problem, draws)
+        self.centre = self.logits(optimum)
+        self.factor = float(np.exp(np.log(self.logits(draws).std(axis=0)).mean()))
 
 
 @contextmanager

@@ -46,8 +46,9 @@ def batched_density(problem):
 
 
 def sample(name, centre, spread, seed, cap, walkers, moves, warm_up):
-    """Start in a small ball; differential evolution spreads it, off the clock."""
+    """Sample after a long burn-in off the clock, and charge the least one that works."""
     log_density = batched_density(PROBLEMS[name])
     ball = np.random.default_rng(seed).normal(centre, 0.01 * spread, (walkers, centre.size))
     spread_out = with_emcee.sample(log_density, ball, seed, 0, moves="de", warm_up=warm_up)
-    return with_emcee.sample(log_density, spread_out.draws[:, -1], seed + 1000, cap, moves=moves)
+    chains = with_emcee.sample(log_density, spread_out.draws[:, -1], seed + 1000, cap, moves=moves)
+    return with_emcee.with_burn_in(chains, log_density, centre, seed, cap)

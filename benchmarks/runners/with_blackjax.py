@@ -1,27 +1,76 @@
-"""BlackJAX's NUTS, with the ideal dense mass and a tuned step size."""
+"""BlackJAX's NUTS with a dense mass: adapting it by itself, or handed the ideal one."""
+
+import time
 
 import blackjax
 import jax
 import jax.numpy as jnp
+from blackjax.adaptation.base import get_filter_adapt_info_fn
 
 from benchmarks.fit_problems import PROBLEMS
 from benchmarks.runners import jax_chains
-from benchmarks.runners.fit_densities import Whitened
+from benchmarks.runners.chains import repeats
+from benchmarks.runners.fit_densities import Centred, Whitened
 
 
-def fit(name, draws, seed, cap, step_size):
-    problem = PROBLEMS[name]()
-    space = Whitened(problem, draws)
-    size = draws.shape[1]
-    nuts = blackjax.nuts(lambda point: space.log_density(point, jnp), step_size, jnp.ones(size))
+def nuts_step(space, **fixed):
+    """A step of (key, state, settings), where the settings are those that are not ``fixed``."""
 
     def step(carried):
-        key, state = carried
+        key, state, settings = carried
         key, step_key = jax.random.split(key)
+        nuts = blackjax.nuts(lambda point: space.log_density(point, jnp), **fixed, **settings)
         state, _ = nuts.step(step_key, state)
-        return (key, state), state.position[None]
+        return (key, state, settings), state.position[None]
 
-    start = jax.random.key(seed), jax.jit(nuts.init)(jnp.zeros(size))
+    return step
+
+
+def block_length(problem):
     # Long blocks hide the cost of a call; short ones keep a slow model near its cap.
-    chains = jax_chains.sample(step, start, cap, block=10**6 // problem.y.size // 10 + 10)
-    return chains._replace(draws=space.parameters(chains.draws))
+    return 10**6 // problem.y.size // 10 + 10
+
+
+def compile_warm_up(space, steps):
+    """Window adaptation from the optimum as one program, of a key and the target acceptance."""
+
+    def warm_up(key, target_accept):
+        key, warm_up_key = jax.random.split(key)
+        adaptation = blackjax.window_adaptation(
+            blackjax.nuts,
+            lambda point: space.log_density(point, jnp),
+            is_mass_matrix_diagonal=False,
+            target_acceptance_rate=target_accept,
+            adaptation_info_fn=get_filter_adapt_info_fn(),
+        )
+        (state, settings), _ = adaptation.run(warm_up_key, jnp.zeros(space.centre.size), steps)
+        return key, state, settings
+
+    return jax.jit(warm_up).lower(jax.random.key(0), 0.8).compile()
+
+
+def fit(name, draws, optimum, seed, cap, warm_up, target_accept):
+    problem = PROBLEMS[name]()
+    space = Centred(problem, draws, optimum)
+    adapt = compile_warm_up(space, warm_up)
+    block = jax_chains.compile_block(nuts_step(space), adapt.out_info, block_length(problem))
+
+    def run(seed):
+        key = jax.random.key(seed)
+        began = time.monotonic()
+        start = jax.block_until_ready(adapt(key, target_accept))
+        seconds = time.monotonic() - began
+        chains = jax_chains.run_blocks(block, start, cap)
+        return chains._replace(draws=space.parameters(chains.draws), warm_up=seconds)
+
+    return repeats(run, seed)
+
+
+def fit_pretuned(name, draws, optimum, seed, cap, step_size):
+    problem = PROBLEMS[name]()
+    space, size = Whitened(problem, draws), optimum.size
+    step = nuts_step(space, step_size=step_size, inverse_mass_matrix=jnp.ones(size))
+    first = jax.jit(lambda point: blackjax.nuts.init(point, lambda p: space.log_density(p, jnp)))
+    start = jax.random.key(seed), first(jnp.zeros(size)), {}
+    chains = jax_chains.sample(step, start, cap, block=block_length(problem))
+    return [chains._replace(draws=space.parameters(chains.draws))]

@@ -55,14 +55,14 @@ def log_likelihood_of(problem):
     return log_likelihood
 
 
-def prepare_nautilus(log_likelihood, transform, size, workers):
+def prepare_nautilus(log_likelihood, transform, size, workers, seed=0):
     import nautilus
 
     def run():
         # The pool trains the networks; the likelihoods here are too cheap to send to one.
         pool = (None, workers) if workers > 1 else None
         sampler = nautilus.Sampler(
-            transform, log_likelihood, n_dim=size, vectorized=True, pool=pool, seed=0
+            transform, log_likelihood, n_dim=size, vectorized=True, pool=pool, seed=seed
         )
         sampler.run(n_eff=2000)
         points, log_weights, _ = sampler.posterior()
@@ -71,11 +71,11 @@ def prepare_nautilus(log_likelihood, transform, size, workers):
     return run
 
 
-def prepare_dynesty(log_likelihood, transform, size, workers):
+def prepare_dynesty(log_likelihood, transform, size, workers, seed=0):
     import dynesty
 
     def run():
-        rng = np.random.default_rng(0)
+        rng = np.random.default_rng(seed)
         sampler = dynesty.NestedSampler(log_likelihood, transform, size, rstate=rng)
         sampler.run_nested(print_progress=False)
         found = sampler.results
@@ -84,12 +84,12 @@ def prepare_dynesty(log_likelihood, transform, size, workers):
     return run
 
 
-def prepare_ultranest(log_likelihood, transform, size, workers):
+def prepare_ultranest(log_likelihood, transform, size, workers, seed=0):
     import ultranest
     from ultranest import mlfriends, popstepsampler
 
     def run():
-        np.random.seed(0)  # noqa: NPY002 - UltraNest draws from the global generator
+        np.random.seed(seed)  # noqa: NPY002 - UltraNest draws from the global generator
         names = [f"p{index}" for index in range(size)]
         sampler = ultranest.ReactiveNestedSampler(names, log_likelihood, transform, vectorized=True)
         region = mlfriends.MLFriends

@@ -8,11 +8,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from benchmarks.fit_problems import PROBLEMS
-from benchmarks.runners.chains import Chains
-from benchmarks.runners.fit_densities import Whitened
+from benchmarks.runners.chains import Chains, repeats
+from benchmarks.runners.fit_densities import Centred
 
 MAX_DRAWS = 1_000_000
-WARM_UP = 200
 
 
 def compile_model(space):
@@ -22,36 +21,43 @@ def compile_model(space):
     return nutpie.compile_pymc_model(model, backend="numba", jitter_rvs=set())
 
 
-def sample(compiled, space, seed, cap, target_accept) -> Chains:
-    sampler = nutpie.sample(
-        compiled,
-        draws=MAX_DRAWS,
-        tune=WARM_UP,
-        chains=1,
-        cores=1,
-        seed=seed,
-        target_accept=target_accept,
-        progress_bar=False,
-        blocking=False,
-    )
+def sample(compiled, space, seed, cap, warm_up, target_accept, low_rank) -> Chains:
+    def launch(draws, **options):
+        return nutpie.sample(
+            compiled,
+            draws=draws,
+            tune=warm_up,
+            chains=1,
+            cores=1,
+            seed=seed,
+            target_accept=target_accept,
+            low_rank_modified_mass_matrix=low_rank,
+            progress_bar=False,
+            blocking=False,
+            **options,
+        )
+
+    # nutpie has no clock for its warm-up, so time the same one by itself first.
+    sampler = launch(1, return_raw_trace=True)
+    began = time.monotonic()
+    sampler.wait()
+    tuning = time.monotonic() - began
+
+    sampler = launch(MAX_DRAWS)
     began = time.monotonic()
     try:
-        trace = sampler.wait(timeout=cap)
+        trace = sampler.wait(timeout=tuning + cap)
         elapsed = time.monotonic() - began
     except TimeoutError:
         elapsed = time.monotonic() - began
         trace = sampler.abort()
     if "posterior" not in trace or not trace.posterior.sizes["draw"]:
         raise TimeoutError("the cap ended the run during its warm-up")
-    # nutpie has no clock for its warm-up, so share the time by the count of gradients.
-    kept, warm_up = (
-        float(stats.n_steps.sum()) for stats in (trace.sample_stats, trace.warmup_sample_stats)
-    )
-    seconds = elapsed * kept / (kept + warm_up)
     draws = space.parameters(np.asarray(trace.posterior.position))
-    return Chains(draws, seconds, began + elapsed - seconds)
+    return Chains(draws, elapsed - tuning, began + tuning, tuning)
 
 
-def fit(name, draws, seed, cap, target_accept):
-    space = Whitened(PROBLEMS[name](), draws)
-    return sample(compile_model(space), space, seed, cap, target_accept)
+def fit(name, draws, optimum, seed, cap, **settings):
+    space = Centred(PROBLEMS[name](), draws, optimum)
+    compiled = compile_model(space)
+    return repeats(lambda seed: sample(compiled, space, seed, cap, **settings), seed)

@@ -6,17 +6,18 @@ from benchmarks import processes
 from benchmarks.contests import credfit_cold
 from benchmarks.scoring import cold_cost
 from benchmarks.suites import fits
-from benchmarks.tables import print_header, print_row
+from benchmarks.tables import print_comparison, print_header, print_row
 
 SMALL_FITS = ["line", "peak", "blackbody", "exponentials"]
 PROBLEMS = [*SMALL_FITS, "import", "memory"]
-SAMPLERS = fits.SAMPLERS
+# The BlackJAX that tunes itself is left out: it has more to compile as well as more to do.
+SAMPLERS = ["credfit", "blackjax-pretuned", "nutpie", *fits.EMCEE]
 IMPORT_REPEATS = 11
 MEMORY_POINTS = 1_000_000
 CAPTION = """\
 Seconds for the whole process. credfit's is the median of three, from launch to exit. A peer's is
-from launch until it is ready to sample, plus its sampling scaled to an ESS of 2000, with the
-advantages of the warm table. Much of emcee's is importing SciPy, which is optional for it."""
+from launch until it is ready to sample, plus its sampling scaled to an ESS of 2000, set up as in
+the warm table. Much of emcee's is importing SciPy, which is optional for it."""
 
 
 def print_imports(options):
@@ -50,7 +51,15 @@ def print_memory(options):
 
 
 def run(options):
-    fits.compare("Fits, cold", CAPTION, SMALL_FITS, options, credfit_cold, cold_cost)
+    def measure(name, sampler, _):
+        truth = fits.reference(name).truth
+        if sampler == "credfit":
+            return credfit_cold("fit", name, truth, options)
+        first, *_ = fits.run_peer(name, sampler, options)
+        return cold_cost(first, list(truth.marginals), truth)
+
+    problems, samplers = options.chosen_problems(SMALL_FITS), options.chosen_samplers(SAMPLERS)
+    print_comparison("Fits, cold", CAPTION, problems, samplers, measure)
     if options.chosen_samplers(["credfit"]):
         tables = {"import": print_imports, "memory": print_memory}
         for name in options.chosen_problems(tables):

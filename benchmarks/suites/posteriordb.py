@@ -13,8 +13,9 @@ from validation.problems import PROBLEMS as KNOWN
 from validation.problems.posteriordb import read_data
 
 WARM_CAPTION = """\
-Seconds to a bulk ESS of 2000, with the same vectorised NumPy log likelihood. emcee starts at the
-published mean, its burn-in is not timed, and its sampling is scaled to exactly that ESS."""
+Seconds to a bulk ESS of 2000, with the same vectorised NumPy log likelihood. emcee starts in a
+ball at the published mean, and pays for the least burn-in that spreads it, plus its sampling scaled
+to exactly that ESS."""
 COLD_CAPTION = """\
 Seconds for the whole process; credfit's includes importing SciPy for the priors. NumPyro starts at
 the published mean, with a dense mass, and its sampling is scaled to an ESS of 2000."""

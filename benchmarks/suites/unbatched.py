@@ -14,8 +14,8 @@ WALKERS = {"de": 32, "kde": 256}
 SECONDS = 1
 CAPTION = """\
 Model evaluations to a bulk ESS of 2000. credfit's are those of one whole call, search included.
-emcee's are counted on a closed form of the same model, from a start inside the posterior, with no
-burn-in, and scaled to exactly that ESS."""
+emcee's are counted on a closed form of the same model, from a ball at the optimum: the least
+burn-in that spreads it, plus its sampling scaled to exactly that ESS."""
 
 
 @cache
@@ -32,8 +32,10 @@ def run(options):
         moves = sampler.removeprefix("emcee-")
         arguments = {"name": name, "draws": reference(name).draws, "cap": options.cap_or(SECONDS)}
         arguments |= {"seed": 0, "walkers": WALKERS[moves], "moves": moves}
+        arguments["optimum"] = reference(name).optimum
         chains = processes.run("with_emcee:unbatched", arguments, options.cores, peer=True).result
-        return peer_cost([chains], list(truth.marginals), truth, [chains.draws[..., 0].size])
+        evaluations = [chains.draws[..., 0].size]
+        return peer_cost([chains], list(truth.marginals), truth, evaluations, chains.warm_up_draws)
 
     problems, samplers = options.chosen_problems(PROBLEMS), options.chosen_samplers(SAMPLERS)
     print_comparison("Models that cannot be batched", CAPTION, problems, samplers, measure, unit="")
