@@ -81,11 +81,11 @@ def _notes(maximum: Maximum) -> tuple[str, ...]:
         notes.insert(0, left_out_note(left_out))
     if maximum.is_rounding:
         notes.append("the residuals are little more than rounding, so the errors are rough")
-    for row in np.flatnonzero(maximum.sides):
+    for row in maximum.sides.nonzero()[0]:
         side = int(maximum.sides[row] > 0)
+        name, bound = target.parameters.names[row], target.parameters.priors[row].support[side]
         notes.append(
-            f"the best fit of {target.parameters.names[row]!r} is on its "
-            f"{('lower', 'upper')[side]} bound, {target.parameters.priors[row].support[side]:.12g}; "
+            f"the best fit of {name!r} is on its {('lower', 'upper')[side]} bound, {bound:.12g}; "
             "its error is one-sided, and the others' are with it held there"
         )
     if maximum.undetermined.any() and maximum.sides.any():

@@ -94,12 +94,10 @@ class Estimate(Printed):
         """At its maximum, with all its constants."""
         return self._maximum.value - self._maximum.target.offset
 
-    @cached_property
+    @property
     def chi2(self) -> float:
         """The sum of the squared whitened residuals; for counts, the deviance."""
-        maximum = self._maximum
-        with np.errstate(all="ignore"):
-            return float(maximum.target.chi2(maximum.point[None])[0]) / maximum.correction**2
+        return self._maximum.chi2 / self._maximum.correction**2
 
     @property
     def dof(self) -> int:
@@ -289,7 +287,7 @@ class Estimate(Printed):
     def _best(self) -> Floats:
         maximum = self._maximum
         best = maximum.values(maximum.point[None])[:, 0]
-        for row in np.flatnonzero(maximum.sides):
+        for row in maximum.sides.nonzero()[0]:
             best[row] = self._parameters.priors[row].support[int(maximum.sides[row] > 0)]
         return best
 

@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.checks.frequentist.optimum import quick_maximum, thorough_maximum
+from credfit.checks.frequentist.direct import direct_maximum
+from credfit.checks.frequentist.optimum import highest_summit
 from credfit.checks.frequentist.refit import FINE, full_step, newton
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
@@ -36,6 +37,7 @@ class Maximum:
     factor: Floats  # factor @ factor.T is the covariance
     sides: Floats  # -1 on a lower bound, 1 on an upper one, else 0
     undetermined: Mask
+    chi2: float
     converged: bool = True
     is_rounding: bool = False  # the residuals are hardly more than rounding errors
 
@@ -91,31 +93,35 @@ def maximise(likelihood: Measurements, hint: Floats, seed: int) -> Maximum:
             if likelihood.parameters.low[term.scatter] == -np.inf:  # or exact data have no top
                 likelihood.parameters.low[term.scatter] = np.log(term.least_scatter / 2)
     target = LikelihoodTarget(likelihood, hint, Monitor())
+    with np.errstate(all="ignore"):
+        found = _directly(target, hint) or _by_engine(target, np.random.default_rng(seed))
+    if least_scatter:
+        values = target.parameters.values(found.point[:, None])[:, 0]
+        if any(values[row] < _NEAR_ROUNDING * least for row, least in least_scatter.items()):
+            found = replace(found, converged=True, is_rounding=True)
+    return found
+
+
+def _directly(target: LikelihoodTarget, hint: Floats) -> Maximum | None:
+    term, *others = target.terms
+    if others or type(term) is not LeastSquares or not (found := direct_maximum(term, hint)):
+        return None
+    value, none = found.log_likelihood + target.offset, np.zeros(len(hint), dtype=bool)
+    return Maximum(target, found.point, value, found.factor, np.zeros(len(hint)), none, found.chi2)
+
+
+def _by_engine(target: LikelihoodTarget, rng: np.random.Generator) -> Maximum:
     if target.dof < (target.scale is not None):
         fitted = target.dimension - int(target.measured.sum())
         raise InputError(
             f"{target.points} points cannot determine {fitted} parameters"
             f"{', the scatter among them' * (target.scale is not None)}; fix some of them"
         )
-    with np.errstate(all="ignore"):
-        ends = quick_maximum(target, seed)
-        if ends is not None and all(type(term) is LeastSquares for term in target.terms):
-            none = np.zeros(target.dimension, dtype=bool)
-            factor = np.linalg.inv(ends.root[0])
-            found = Maximum(target, ends.point[0], float(ends.value[0]), factor, 0.0 * none, none)
-        else:
-            rng = np.random.default_rng(seed)
 
-            def examined() -> Maximum:
-                top = thorough_maximum(target, rng) if ends is None else ends
-                return _examine(target, target.settled(top, FINE))
+    def examined() -> Maximum:
+        return _examine(target, target.settled(highest_summit(target, rng), FINE))
 
-            found = _with_batches(target, rng, examined, None if ends is None else ends.point[0])
-    if least_scatter:
-        values = target.parameters.values(found.point[:, None])[:, 0]
-        if any(values[row] < _NEAR_ROUNDING * least for row, least in least_scatter.items()):
-            found = replace(found, converged=True, is_rounding=True)
-    return found
+    return _with_batches(target, rng, examined, None)
 
 
 def _with_batches(
@@ -161,6 +167,7 @@ def _examine(target: LikelihoodTarget, ends: Summits) -> Maximum:
         factor,
         sides,
         undetermined,
+        float(target.chi2(point)[0]),
         bool(promise[0] < _ARRIVED),
     )
     if (undetermined & ~idle).any():

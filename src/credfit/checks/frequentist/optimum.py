@@ -1,46 +1,23 @@
 """Find the maximum of one likelihood."""
 
-from contextlib import suppress
 
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.checks.frequentist.refit import FINE, newton, refit
+from credfit.checks.frequentist.direct import looks_like_noise
+from credfit.checks.frequentist.refit import FINE, refit
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
 from credfit.engine.climb import Ascent, Summits, climb
 from credfit.errors import InputError
-from credfit.problem.function import BatchingFailed
 from credfit.problem.terms.least_squares import LeastSquares
 
 _BETTER = 0.05  # in the log likelihood: more than rounding leaves between mirror images
 _RIVALS = 64
 _ENTANGLED = 1e7  # a marginal error over a conditional one
-_ENOUGH_TO_JUDGE = 20  # degrees of freedom
 
 
-def quick_maximum(target: LikelihoodTarget, seed: int) -> Summits | None:
-    """The maximum next to the user's start, if plain steps reach it and it is beyond doubt."""
-    start = target.hint.copy()
-    missing = np.isnan(start[0])
-    if any(term.dataset.x_errors is not None for term in target.terms):
-        return None
-    if missing.any():
-        if missing[0] or (missing & ~target.of_noise).any():
-            return None
-        start[0, missing] = target.draw_inside(np.random.default_rng(seed), 1)[missing, 0]
-    with suppress(BatchingFailed):
-        target.prepare_for_one(target.parameters.values(start.T))
-        ends = newton(target, start, None, FINE, iterations=25)
-        for function in target.likelihood.functions:
-            function.layout = None
-        plain = target.log_density(ends.point[..., None])[0, 0]
-        if abs(plain - ends.value[0]) < 1e-6 and _is_beyond_doubt(target, ends):
-            return ends
-    return None
-
-
-def thorough_maximum(target: LikelihoodTarget, rng: np.random.Generator) -> Summits:
+def highest_summit(target: LikelihoodTarget, rng: np.random.Generator) -> Summits:
     """Climb from the start and, if there is none or its end is in doubt, search."""
     ends = None
     if target.single_peaked or not np.isnan(target.hint[0, ~target.of_noise]).any():
@@ -94,16 +71,8 @@ def _is_beyond_doubt(target: LikelihoodTarget, ends: Summits) -> bool:
     adequacy = target.adequacy(ends.point, ends.value)[0]
     if adequacy or not all(type(term) is LeastSquares for term in target.terms):
         return bool(adequacy > 0)
-    # The errors are unknown, so ask for residuals that are small and show no pattern.
     values = target.parameters.values(ends.point.T)
-    for term in target.terms:
-        y = term.points.y
-        left = y - term.curve(values)[0]
-        squares = left @ left
-        if not (
-            len(y) >= _ENOUGH_TO_JUDGE + target.dimension
-            and squares < 0.25 * len(y) * y.var()
-            and left[1:] @ left[:-1] < 2.5 * squares / np.sqrt(len(y))
-        ):
-            return False
-    return True
+    return all(
+        looks_like_noise(term.points.y, term.points.y - term.curve(values)[0], target.dimension)
+        for term in target.terms
+    )

@@ -10,8 +10,8 @@ from credfit.engine.target import Target
 
 ROUGH = 1e-5  # in the log likelihood: under a hundredth of a standard error
 FINE = 1e-15
-_ROUNDING = 1e-7  # a gain this small may not show in the log likelihood, but does in its gradient
-_SHORTEST = 0.1  # of a full step
+ROUNDING = 1e-7  # a gain this small may not show in the log likelihood, but does in its gradient
+SHORTEST = 0.1  # of a full step
 
 
 def refit(
@@ -58,9 +58,9 @@ def newton(
         inside = ((ahead > target.low) & (ahead < target.high)).all(axis=1) & (promise < np.inf)
         # What will be left after this step, if the promises go on shrinking as they have.
         shrinkage = np.fmax(np.fmin(promise / earlier, 1), 1e-4)
-        stalled = (promise < _ROUNDING) & (promise >= earlier) & (earlier > 0)
+        stalled = (promise < ROUNDING) & (promise >= earlier) & (earlier > 0)
         done = inside & ((promise * shrinkage < tolerance) | stalled)
-        going = inside & ~done & (reach > _SHORTEST) & (iteration < iterations)
+        going = inside & ~done & (reach > SHORTEST) & (iteration < iterations)
         if not going.all():
             point = np.where(done[:, None], ahead, here.point)
             value = np.fmax(np.where(done, here.value + promise, here.value), -np.inf)
@@ -74,7 +74,7 @@ def newton(
             here, target = select(here, going), target.take(np.flatnonzero(going))
             rows, reach, ahead, promise = rows[going], reach[going], ahead[going], promise[going]
         there = target.expand(ahead, here, exact=exact)
-        gained = there.value - here.value > 0.25 * reach * promise - _ROUNDING
+        gained = there.value - here.value > 0.25 * reach * promise - ROUNDING
         here, earlier = choose(gained, there, here), promise * gained
         reach = np.where(gained, np.minimum(1, 2 * reach), 0.4 * reach)
     if len(finished) == 1:

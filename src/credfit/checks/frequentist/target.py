@@ -1,6 +1,7 @@
 """A likelihood as a target, and the targets of data sets simulated from it."""
 
 import copy
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -37,17 +38,6 @@ class LikelihoodTarget(FitTarget):
         super().prepare(rng, may_batch=may_batch)
         self.is_prepared = True
 
-    def prepare_for_one(self, values: Floats) -> None:
-        """Assume that the models pass dual numbers, for one parameter set at a time.
-
-        This saves the trials of ``prepare``. The caller must check the outcome by a plain call.
-        """
-        self.likelihood.bind(values)
-        for function in self.likelihood.functions:
-            vars(function).update(layout=function.layouts[0], differentiable=True)
-        self.batched = self._differentiable = True
-        self.size = self.likelihood.size
-
     @property
     def terms(self) -> list[Term]:
         return list(self.likelihood.terms.values())
@@ -67,8 +57,8 @@ class LikelihoodTarget(FitTarget):
 
     @property
     def offset(self) -> float:
-        flat = (prior for prior in self.parameters.priors if prior.flat)
-        return sum(float(prior.log_density(np.zeros(1))[0]) for prior in flat)
+        widths = (prior.width for prior in self.parameters.priors if prior.flat)
+        return -sum(math.log(width) for width in widths if width < math.inf)
 
     @cached_property
     def widths(self) -> list[int]:
