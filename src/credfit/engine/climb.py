@@ -99,7 +99,7 @@ def climb(
             finished.append((rows[done], select(here, done), converged[done]))
             here, progress, climber = select(here, kept), select(progress, kept), climber.take(kept)
             step, promise = step[kept], promise[kept]
-        here, agreement = climber.try_step(here, step, promise, exact=climber.is_due(iteration))
+        here, agreement = climber.try_step(here, step, promise, iteration)
         progress = progress._replace(damping=_next_damping(progress.damping, agreement))
     finished_rows, locals_, flags = zip(*finished, strict=True)
     while (follows[follows] != follows).any():
@@ -140,11 +140,13 @@ class _Climber:
         return newton_step(self.target, here, 0.9 if self.ascent.barrier else 0.999, damping, held)
 
     def try_step(
-        self, here: Local, step: Floats, promise: Floats, *, exact: bool
+        self, here: Local, step: Floats, promise: Floats, iteration: int
     ) -> tuple[Local, Floats]:
         """Where each start is after the step, and the ratio of its gain to the promise."""
-        there = self.look(here.point + step, here, exact=exact)
-        if not (there.objective > here.objective).all():
+        there = self.look(here.point + step, here, exact=self.is_due(iteration))
+        if iteration > 3 * _PATIENCE:  # this long a climb is in a valley: stay on its floor
+            there = self.solve_linear(there, there.objective + 0.02 * promise)
+        elif not (there.objective > here.objective).all():
             there = self.solve_linear(there, here.objective)
         agreement = (there.objective - here.objective) / promise
         return choose(agreement > 0, there, here), agreement
@@ -203,5 +205,5 @@ class _Leaders:
 
 def _next_damping(damping: Floats, agreement: Floats) -> Floats:
     """Less damping where the gain was as promised, and more where the step failed."""
-    factor = np.interp(agreement, (0.0, 0.5, 0.9, 1.0, 1.1), (3.0, 1.0, 0.15, 0.02, 0.15))
-    return np.where(agreement > 0, damping * factor, np.maximum(8 * damping, damping**0.6))
+    factor = np.interp(agreement, (0.0, 0.5, 0.9, 1.0, 1.1), (1.5, 0.4, 0.15, 0.03, 0.15))
+    return np.where(agreement > 0, damping * factor, np.maximum(6 * damping, damping**0.87))

@@ -1,7 +1,7 @@
 """From a target and its peaks to an outcome for each source."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
 from credfit.engine.peaks import Peaks, group_peaks
 from credfit.engine.proposal import laplace_proposal
+from credfit.engine.symmetry import Fold, find_fold
 from credfit.engine.target import Target
 
 
@@ -28,26 +29,49 @@ def sample(
 
     Returns the peaks of the sources for which the fallback may have found more.
     """
-    hard: dict[int, Pool] = {}
-    fast_path = FastPath(rng, ess, monitor, keep, hard.__setitem__)
-    fast_path.run(target, laplace_proposal(target, peaks), group_peaks(target, peaks))
-    revised = {}
-    for source, pool in hard.items():
+    schedule = _Schedule(rng, ess, monitor, keep)
+    if target.sources == 1 and peaks.mirrored.any() and (fold := find_fold(target, peaks, rng)):
+        schedule.run_folded(target, peaks, fold)
+        return {}
+    return schedule.run(target, peaks)
+
+
+@dataclass(frozen=True)
+class _Schedule:
+    rng: np.random.Generator
+    ess: int
+    monitor: Monitor
+    keep: Callable[[int, Outcome], None]
+
+    def run(self, target: Target, peaks: Peaks) -> dict[int, Peaks]:
+        hard: dict[int, Pool] = {}
+        fast_path = FastPath(self.rng, self.ess, self.monitor, self.keep, hard.__setitem__)
+        fast_path.run(target, laplace_proposal(target, peaks), group_peaks(target, peaks))
+        return {
+            source: self._run_hard(
+                source, target.take(np.array([source])), select(peaks, [source]), pool
+            )
+            for source, pool in hard.items()
+        }
+
+    def run_folded(self, target: Target, peaks: Peaks, fold: Fold) -> None:
+        inside = select(peaks, np.s_[:, fold.contains(peaks.point.mT)[0]])
+        unfolding = replace(self, keep=lambda _, kept: self.keep(0, fold.unfolded(kept, self.rng)))
+        with target.restricted(region=fold.contains):
+            unfolding.run(target, inside)
+
+    def _run_hard(self, source: int, target: Target, peaks: Peaks, pool: Pool) -> Peaks:
         # Most programs never get here, so they need not load these.
         from credfit.engine.fallback import Fallback
         from credfit.engine.projection import Projected, has_thin_valley
 
-        part, own = target.take(np.array([source])), select(peaks, [source])
-        keep_own = partial(keep, source)
-        if part.has_residuals and part.unranged.any():
-            part.floor = plateau_floor(own)
-        if has_thin_valley(part, own):
-            projected = Projected(part, own.point[0, 0])
-            sample(projected, projected.project(own), rng, ess, monitor, _of_any(keep_own))
-        else:
-            revised[source] = Fallback(part, rng, ess, monitor, keep_own).run(own, pool)
-    return revised
+        def keep(outcome: Outcome) -> None:
+            self.keep(source, outcome)
 
-
-def _of_any(keep: Callable[[Outcome], None]) -> Callable[[int, Outcome], None]:
-    return lambda _, outcome: keep(outcome)
+        has_plateaus = target.has_residuals and target.unranged.any()
+        with target.restricted(floor=plateau_floor(peaks) if has_plateaus else None):
+            if not has_thin_valley(target, peaks):
+                return Fallback(target, self.rng, self.ess, self.monitor, keep).run(peaks, pool)
+            projected = Projected(target, peaks.point[0, 0])
+            replace(self, keep=lambda _, kept: keep(kept)).run(projected, projected.project(peaks))
+        return peaks

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices, Mask
+from credfit.arrays import Floats
 from credfit.engine.algebra import categories, column_norms, gather
-from credfit.engine.peaks import MOST_PEAKS, Peaks
+from credfit.engine.peaks import Peaks
 from credfit.engine.target import Target
 
 _KNOWN_PEAKS = 32  # the heaviest, against which a candidate is held
-_SYMMETRIC = 0.05  # in log density: rounding can reach this where the errors are tiny
 
 
 def scout(
@@ -78,49 +77,3 @@ def _favour_small(target: Target, drawn: Floats, rng: np.random.Generator) -> Fl
         kind < 0.4, 1 / (share / low + (1 - share) / high), low * (high / low) ** share
     )
     return np.where(spans_decades & (kind < 0.7), small, drawn)
-
-
-def mirror_images(target: Target, peaks: Peaks, wanted: Mask) -> tuple[Floats, Mask]:
-    """The heaviest peaks' images under the target's symmetries, NaN-padded, and overflow.
-
-    Interchangeable terms and signs that do not matter multiply the modes faster than random
-    starts can find them.
-    """
-    orders, signs = target.mirrors()
-    top = peaks.point[:, 0]
-    images = (top[:, orders] * signs).mT
-    offsets = peaks.root[:, 0] @ (images - top[..., None])
-    distinct = np.einsum("sdn,sdn->sn", offsets, offsets) > 4
-    tried = wanted[:, None] & distinct & (target.log_prior(images) > -np.inf)
-    orbits: list[list[Floats]] = [[] for _ in top]
-    if tried.any():
-        found = target.log_likelihood(
-            np.concatenate([top[..., None], images], axis=2), np.insert(tried, 0, wanted, axis=1)
-        )
-        symmetric = np.abs(found[:, 1:] - found[:, :1]) < _SYMMETRIC
-        if symmetric.any():  # an image on the same hill is no new mode
-            between = 0.53 * top[..., None] + 0.47 * images
-            level = target.log_likelihood(
-                between, symmetric & (target.log_prior(between) > -np.inf)
-            )
-            symmetric &= level < found[:, :1] - 1
-        for source in np.flatnonzero(symmetric.any(axis=1)).tolist():
-            holds = symmetric[source]
-            one = target.take(np.array([source]))
-            orbits[source] = _orbit(one, top[source], orders[holds], signs[holds])
-    padded = np.full((*top.shape, max(map(len, orbits))), np.nan)
-    for source, orbit in enumerate(orbits):
-        padded[source, :, : len(orbit)] = np.transpose(orbit)
-    return padded[..., :MOST_PEAKS], np.array([len(orbit) > MOST_PEAKS for orbit in orbits])
-
-
-def _orbit(target: Target, point: Floats, orders: Indices, signs: Floats) -> list[Floats]:
-    known = {point.tobytes(): point}
-    newest = [point]
-    while newest and len(known) <= MOST_PEAKS:
-        images = (np.array(newest)[:, orders] * signs).reshape(-1, len(point))
-        images = images[target.log_prior(images.T[None])[0] > -np.inf]
-        fresh = {key: image for image in images if (key := image.tobytes()) not in known}
-        known |= fresh
-        newest = list(fresh.values())
-    return list(known.values())

@@ -8,8 +8,9 @@ from credfit.arrays import Floats, Mask
 from credfit.engine.algebra import gather, select, times
 from credfit.engine.climb import Ascent, climb
 from credfit.engine.outcome import Fault, Finding
-from credfit.engine.peaks import Peaks, as_peaks, group_peaks, merge
-from credfit.engine.scouting import mirror_images, scout
+from credfit.engine.peaks import MOST_PEAKS, Peaks, as_peaks, group_peaks, merge
+from credfit.engine.scouting import scout
+from credfit.engine.symmetry import find_mirrors
 from credfit.engine.target import Target
 
 _FIRST_STARTS = 16
@@ -122,10 +123,21 @@ class Search:
         if self.target.single_peaked or not wanted.any():
             return peaks
         self._mirrored_value = peaks.value[:, 0]
-        images, overflow = mirror_images(self.target, peaks, wanted)
-        for source in np.flatnonzero(wanted):
-            self.findings[source] = (Finding(Fault.TOO_MANY_MODES),) if overflow[source] else ()
-        return self.absorb(images, hits=0, mirrored=True) if images.size else peaks
+        target, tops = self.target, peaks.point[:, 0]
+        orbits = {
+            source: mirrors.closure(target.take(np.array([source])), tops[source])
+            for source, mirrors in find_mirrors(target, peaks, wanted).items()
+        }
+        counts = {source: len(orbit.orders) for source, orbit in orbits.items()}
+        for source in np.flatnonzero(wanted).tolist():
+            too_many = counts.get(source, 0) > MOST_PEAKS
+            self.findings[source] = (Finding(Fault.TOO_MANY_MODES),) if too_many else ()
+        if not orbits:
+            return peaks
+        starts = np.full((*tops.shape, max(counts.values())), np.nan)
+        for source, orbit in orbits.items():
+            starts[source, :, : counts[source]] = orbit.images(tops[source, :, None])[..., 0].T
+        return self.absorb(starts[..., :MOST_PEAKS], hits=0, mirrored=True)
 
     def _is_settled(self, peaks: Peaks, adequacy: Floats) -> Mask:
         # The peaks along a ridge, or short of a funnel's end, count as one mode.

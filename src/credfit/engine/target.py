@@ -5,6 +5,8 @@ runs over long contiguous rows, however few the coordinates.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 import numpy as np
@@ -28,7 +30,8 @@ class Target(ABC):
     unranged: Mask  # improper, and the data may fail to confine it
     linear: Mask  # the residuals are jointly linear in these
     has_residuals: bool = False  # so that every expansion has a sound curvature
-    floor: float | None = None  # a lower log density counts as none
+    _floor: float | None = None
+    _region: Callable[[Floats], Mask] | None = None
     single_peaked: bool = False  # known in advance
     batched: bool  # whether many points cost far less than as many calls
     size: int = 1  # data values per evaluation: a measure of cost that needs no clock
@@ -56,8 +59,23 @@ class Target(ABC):
     def log_density(self, points: Floats, log_prior: Floats | None = None) -> Floats:
         """The unnormalised log posterior, (sources, count). ``log_prior`` saves working it out."""
         log_prior = self.log_prior(points) if log_prior is None else log_prior
-        found = log_prior + self.log_likelihood(points, log_prior > -np.inf)
-        return found if self.floor is None else np.where(found > self.floor, found, -np.inf)
+        wanted = log_prior > -np.inf
+        if self._region is not None:
+            wanted &= self._region(points)
+        found = log_prior + self.log_likelihood(points, wanted)
+        return found if self._floor is None else np.where(found > self._floor, found, -np.inf)
+
+    @contextmanager
+    def restricted(
+        self, *, floor: float | None = None, region: Callable[[Floats], Mask] | None = None
+    ) -> Iterator[None]:
+        """For a while, ``log_density`` is -inf under ``floor`` and outside ``region``."""
+        before = self._floor, self._region
+        self._floor, self._region = floor, region or self._region
+        try:
+            yield
+        finally:
+            self._floor, self._region = before
 
     def extent(self, points: Floats) -> Floats:
         """How far each coordinate of (sources, coordinates) might plausibly have to move."""
