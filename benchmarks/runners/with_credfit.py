@@ -9,7 +9,7 @@ import numpy as np
 import credfit as cf
 from benchmarks import fit_problems
 
-LEAST_SEEDS, MOST_SEEDS, ENOUGH_SECONDS = 3, 9, 1.0
+LEAST_SEEDS, MOST_SEEDS, ENOUGH_SECONDS, MOST_SECONDS = 3, 9, 1.0, 8.0
 
 
 class Call(NamedTuple):
@@ -39,7 +39,8 @@ def over_seeds(call, workers, seeds=None) -> list[Call]:
         return [time_call(call, seed, workers) for seed in seeds]
     calls = []
     for seed in range(MOST_SEEDS):
-        if seed >= LEAST_SEEDS and sum(done.seconds for done in calls) > ENOUGH_SECONDS:
+        spent = sum(done.seconds for done in calls)
+        if spent > (ENOUGH_SECONDS if seed >= LEAST_SEEDS else MOST_SECONDS):
             break
         calls.append(time_call(call, seed, workers))
     return calls
