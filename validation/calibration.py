@@ -1,176 +1,188 @@
-"""Fit many data sets whose truth is drawn from the prior: ``python -m validation.calibration``.
+"""Simulation-based calibration: ``python -m validation.calibration [NAME ...] [--runs N]``.
 
-The calibrated p-value must then be uniform, and credible ranges must cover at their level.
+Draw the parameters from their priors, simulate data, fit, and see what share of the posterior
+lies below each truth. Those ranks are uniform only if the likelihood and the sampler are right.
+The simulators here share no code with credfit's.
 """
 
 import argparse
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
 import credfit as cf
+from credfit import noise
 
-LEVELS = (0.68, 0.95)
-ALARM = 1e-3  # for each of the tests below
+LEVEL = 1e-3  # the chance that a right case fails, over all its tests
+POINTS = 24
+X = np.linspace(0.5, 5, POINTS)
+SD = np.linspace(0.3, 0.6, POINTS)
+GROUPS = np.arange(POINTS) % 2
+COVARIANCE = np.outer(SD, SD) * 0.7 ** np.abs(np.subtract.outer(range(POINTS), range(POINTS)))
+X_SD = 0.35
+POPULATION = {"x_mean": (2.5, 3.5), "x_sd": (0.6, 1.3)}
+
+
+def decay(x, height, scale):
+    return height * np.exp(-x / scale)
+
+
+def line(x, height, scale):
+    return height - scale * x
 
 
 @dataclass(frozen=True)
 class Case:
-    """``measure(rng, x, curve)`` makes the Dataset. Priors are frozen SciPy distributions."""
+    """``measure(rng, model, truth)`` makes a Dataset; the model has its true parameters bound."""
 
-    model: Callable
-    x: np.ndarray
-    priors: dict
     measure: Callable
-    statistic: Callable | None = None
+    ranges: dict = field(default_factory=dict)  # beside the model's
+    model: Callable = decay
 
 
-def line(x, m, b):
-    return m * x + b
+def at_x(errors, simulate, ranges=None, **options):
+    def measure(rng, model, truth):
+        return cf.Dataset(X, simulate(rng, model(X), truth), errors, **options)
+
+    return Case(measure, ranges or {})
 
 
-def parabola(x, a, b, c):
-    return a + b * x + c * x**2
+def two_sided(rng, curve, below, above):
+    sizes = np.abs(rng.standard_normal(POINTS))
+    return curve + np.where(rng.random(POINTS) < above / (below + above), above, -below) * sizes
 
 
-def greybody(x, log_flux, temperature, beta):
-    planck = np.expm1(14387.77 / 250 / temperature) / np.expm1(14387.77 / x / temperature)
-    return np.exp(log_flux) * (250 / x) ** (3 + beta) * planck
+def contaminated(rng, curve, truth):
+    bad = rng.random(POINTS) < truth["fraction"]
+    return rng.normal(curve, SD) + bad * rng.normal(0, truth["width"], POINTS)
 
 
-def constant(x, level):
-    return level + 0 * x
+def calibrated(rng, curve, _):
+    return rng.normal(curve * rng.normal(1, 0.1, 2)[GROUPS], SD)
 
 
-def between(low, high):
-    return stats.uniform(low, high - low)
+def censored(rng, model, _):
+    y = rng.normal(model(X), SD)
+    upper, lower = y < 3 * SD, y > 6
+    y = np.where(upper, 3 * SD, np.minimum(y, 6))
+    errors = np.where(upper, np.nan, SD)
+    return cf.Dataset(X, y, errors, upper_limits=upper, lower_limits=lower, limit_sigma=3)
 
 
-def gaussian(sd):
-    return lambda rng, x, curve: cf.Dataset(x, rng.normal(curve, sd), sd)
+def uncertain_x(rng, model, truth):
+    true = rng.normal(truth["x_mean"], truth["x_sd"], POINTS)
+    first, second = rng.standard_normal((2, POINTS))
+    y = model(true) + SD * (0.6 * first + 0.8 * second) + rng.normal(0, truth["s"], POINTS)
+    errors = noise.Gaussian(SD, scatter="s")
+    return cf.Dataset(true + X_SD * first, y, errors, x_errors=X_SD, xy_correlation=0.6)
 
 
-def skewed(rng, x, curve):
-    widths = rng.choice([-0.3, 15], len(x), p=[0.3 / 15.3, 15 / 15.3])
-    y = curve + widths * np.abs(rng.standard_normal(len(x)))
-    return cf.Dataset(x, y, cf.noise.SplitNormal(0.3, 15))
+def everything(rng, model, truth):
+    true = rng.normal(truth["x_mean"], truth["x_sd"], POINTS)
+    y = calibrated(rng, model(true), truth)
+    options = {"x_errors": X_SD, "upper_limits": y < 2 * SD, "calibration": (0.1, GROUPS)}
+    return cf.Dataset(rng.normal(true, X_SD), np.maximum(y, 2 * SD), SD, **options)
 
 
-def counts(rng, x, curve):
-    return cf.Dataset(x, rng.poisson(curve), cf.noise.Poisson())
-
-
-def student(rng, x, curve):
-    return cf.Dataset(x, curve + rng.standard_t(3, len(x)), cf.noise.StudentT(1, 3))
-
-
-def censored(rng, x, curve):
-    y = rng.normal(curve, 1)
-    return cf.Dataset(x, np.maximum(y, 3), 1, upper_limits=y < 3)
-
-
-def correlated(rng, x, curve):
-    covariance = np.exp(-np.abs(x - x[:, None]) * 5)
-    y = rng.multivariate_normal(curve * rng.normal(1, 0.1), covariance)
-    return cf.Dataset(x, y, cf.noise.Gaussian(covariance=covariance), calibration=0.1)
-
-
-def neighbours(y, model):
-    offsets = y - model
-    return offsets[1:] @ offsets[:-1]
-
-
-def span(count):
-    return np.linspace(0, 1, count)
-
-
-BANDS = np.array([100.0, 160, 250, 350, 500])
-DUST = {"log_flux": between(-0.5, 1), "temperature": between(15, 35), "beta": between(1, 2.5)}
-LINE = {"m": between(5, 15), "b": between(-2, 4)}
 CASES = {
-    "parabola": Case(parabola, span(5), dict.fromkeys("abc", between(-50, 50)), gaussian(1)),
-    "tight_priors": Case(parabola, span(5), dict.fromkeys("abc", stats.norm(0, 2)), gaussian(1)),
-    "greybody": Case(greybody, BANDS, DUST, gaussian(np.array([0.2, 0.15, 0.08, 0.05, 0.03]))),
-    "skewed": Case(constant, span(3), {"level": between(0, 200)}, skewed),
-    "counts": Case(line, span(60), {"m": between(0, 0.6), "b": between(0.2, 0.5)}, counts),
-    "student": Case(line, span(10), LINE, student),
-    "limits": Case(line, span(15), LINE, censored),
-    "correlated": Case(line, span(8), LINE, correlated),
-    "own_statistic": Case(line, span(10), LINE, gaussian(1), neighbours),
+    "gaussian": at_x(SD, lambda rng, curve, _: rng.normal(curve, SD)),
+    "scatter": at_x(
+        noise.Gaussian(SD, scatter="s"),
+        lambda rng, curve, truth: rng.normal(curve, np.hypot(SD, truth["s"])),
+        {"s": (0, 1)},
+    ),
+    "covariance": at_x(
+        noise.Gaussian(covariance=COVARIANCE),
+        lambda rng, curve, _: rng.multivariate_normal(curve, COVARIANCE),
+    ),
+    "split-normal": at_x(
+        noise.SplitNormal(SD / 3, 2 * SD),
+        lambda rng, curve, _: two_sided(rng, curve, SD / 3, 2 * SD),
+    ),
+    "asymmetric": at_x(
+        noise.Asymmetric(SD / 2, 2 * SD),
+        lambda rng, curve, _: two_sided(rng, curve, 2 * SD, SD / 2),
+    ),
+    "student": at_x(
+        noise.StudentT(SD, "dof"),
+        lambda rng, curve, truth: curve + SD * rng.standard_t(truth["dof"], POINTS),
+        {"dof": (1, 10)},
+    ),
+    "outliers": at_x(
+        noise.Outliers(SD, "fraction", "width"),
+        contaminated,
+        {"fraction": (0, 0.4), "width": (2, 10)},
+    ),
+    "log-normal": at_x(
+        noise.LogNormal("s"),
+        lambda rng, curve, truth: rng.lognormal(np.log(curve), truth["s"]),
+        {"s": (0.05, 0.8)},
+    ),
+    "poisson": at_x(
+        noise.Poisson("background", exposure=0.3),
+        lambda rng, curve, truth: rng.poisson(0.3 * curve + truth["background"]),
+        {"background": (0, 0.5)},
+    ),
+    "limits": Case(censored),
+    "calibration": at_x(SD, calibrated, calibration=(0.1, GROUPS)),
+    "x-errors-line": Case(uncertain_x, {"s": (0, 1)} | POPULATION, line),
+    "x-errors-curve": Case(uncertain_x, {"s": (0, 1)} | POPULATION),
+    "together": Case(everything, POPULATION),
 }
 
 
-@dataclass(frozen=True)
-class Trials:
-    """A row for each data set. ``ranks`` is the share of the draws below each true value."""
-
-    predictive: np.ndarray
-    calibrated: np.ndarray
-    quick: np.ndarray
-    ranks: np.ndarray
-
-    def coverage(self, level):
-        return (np.abs(self.ranks - 0.5) < level / 2).mean(axis=0)
-
-    def failures(self):
-        sets = len(self.ranks)
-        found = {"uniformity": stats.kstest(self.calibrated, "uniform").pvalue}
-        ends = {"poor": self.calibrated < 0.025, "overfit": self.calibrated > 0.975}
-        found |= {end: stats.binomtest(hit.sum(), sets, 0.025).pvalue for end, hit in ends.items()}
-        for level in LEVELS:
-            hits = np.rint(self.coverage(level) * sets).astype(int)
-            least = min(stats.binomtest(hit, sets, level).pvalue for hit in hits)
-            found[f"coverage at {level}"] = least * len(hits)
-        return [name for name, p_value in found.items() if not p_value > ALARM]
+def ranks(case, runs, seed=0):
+    """The ranks (runs that converged, parameters), and how many runs were refused."""
+    ranges = {"height": (2, 10), "scale": (1, 4)} | case.ranges
+    found = []
+    for run in range(runs):
+        rng = np.random.default_rng([seed, run])
+        truth = {name: rng.uniform(*ends) for name, ends in ranges.items()}
+        curve = partial(case.model, height=truth["height"], scale=truth["scale"])
+        data = case.measure(rng, curve, truth)
+        try:
+            post = cf.fit(
+                case.model, data, priors=ranges, ess=400, seed=rng, progress=False, workers=1
+            )
+        except cf.NotConverged:
+            continue
+        found.append([np.mean(post[name] < value) for name, value in truth.items()])
+    return np.array(found), runs - len(found)
 
 
-def run(case, sets, *, ess=2000, replicates=None):
-    rng, rows = np.random.default_rng(0), []
-    for _ in range(sets):
-        truth = {name: prior.rvs(random_state=rng) for name, prior in case.priors.items()}
-        data = case.measure(rng, case.x, case.model(case.x, **truth))
-        post = cf.fit(case.model, data, priors=_as_given(case.priors), ess=ess, seed=rng)
-        full = post.goodness_of_fit(case.statistic, replicates=replicates)
-        ranks = [np.mean(post[name] < value) for name, value in truth.items()]
-        rows.append(
-            (full.p_value, full.calibrated_p_value, post.fit_check.calibrated_p_value, ranks)
-        )
-    return Trials(*map(np.array, zip(*rows, strict=True)))
+def p_value(found):
+    """That the ranks are uniform, by a test of their place and one of their spread."""
+    tests = [stats.kstest(column, "uniform").pvalue for column in (*found.T, *abs(2 * found.T - 1))]
+    return min(1.0, min(tests) * len(tests))
 
 
-def _as_given(priors):
-    """As a user would state them."""
-    return {
-        name: prior.support() if prior.dist.name == "uniform" else cf.priors.Normal(*prior.args)
-        for name, prior in priors.items()
-    }
-
-
-def _tails(p_values):
-    return f"{np.mean(p_values < 0.025):.1%}, {np.mean(p_values > 0.975):.1%}"
-
-
-def main():
+def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m validation.calibration", description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--sets", type=int, default=1000)
-    given = parser.parse_args()
-    print("Shares called poor and overfit; KS p-values of uniformity; coverage by parameter.\n")
-    print("| Case | Predictive | Calibrated | KS | Quick | KS | 68 % | 95 % | Failed |")
-    print("|---" * 9 + "|")
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(CASES)} (default: all)")
+    parser.add_argument("--runs", type=int, default=500, help="simulated data sets for each")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args(argv)
+    if unknown := set(given.names) - CASES.keys():
+        parser.error(f"no case {min(unknown)!r}")
+    if given.runs < 10:
+        parser.error("--runs must be at least 10")
+    print("| Case | Refused | Within 68 % | Within 95 % | p of uniform ranks |")
+    print("|---|---|---|---|---|")
     failed = False
-    for name in given.cases:
-        trials = run(CASES[name], given.sets)
-        cells = [name, _tails(trials.predictive)]
-        for p_values in (trials.calibrated, trials.quick):
-            cells += [_tails(p_values), f"{stats.kstest(p_values, 'uniform').pvalue:.2g}"]
-        cells += [", ".join(f"{c:.1%}" for c in trials.coverage(level)) for level in LEVELS]
-        print("|", " | ".join([*cells, ", ".join(trials.failures())]), "|", flush=True)
-        failed |= bool(trials.failures())
-    raise SystemExit(failed)
+    for name in given.names or CASES:
+        found, refused = ranks(CASES[name], given.runs, given.seed)
+        within = (f"{100 * np.mean(abs(2 * found - 1) < level):.1f} %" for level in (0.68, 0.95))
+        p = p_value(found)
+        failed |= p < LEVEL or refused > 0.01 * given.runs
+        print(
+            f"| {name} | {refused} of {given.runs} | {' | '.join(within)} | {p:.2g} |", flush=True
+        )
+    return int(failed)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

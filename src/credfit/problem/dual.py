@@ -111,3 +111,14 @@ class Dual(NDArrayOperatorsMixin):
 
 
 SEED = np.float64(1.0)  # a parameter's derivative by itself
+
+
+def each_array(change: Any, given: Any) -> Any:
+    """Index or reshape an array, or every array in a dual number."""
+    if type(given) is not Dual:
+        return change(given)
+    shape = given.value.shape
+    return Dual(
+        change(given.value),
+        {index: change(np.broadcast_to(d, shape)) for index, d in given.derivatives.items()},
+    )

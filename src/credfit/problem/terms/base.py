@@ -115,7 +115,10 @@ class Term(ABC):
 
     def curve(self, values: Floats) -> Floats:
         """The model wherever this term needs it."""
-        return self.function(values)[:, self._picks]
+        curve = self.function(values)
+        if isinstance(self._picks, slice):
+            return curve[:, self._picks]
+        return curve.take(self._picks, axis=1)  # indexing would leave the rows interleaved
 
     def _dual_curve(self, points: Floats, values: Floats, steps: Floats | None) -> Dual:
         """``curve``, with its derivatives by coordinate."""

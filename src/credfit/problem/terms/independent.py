@@ -33,7 +33,7 @@ class Independent(Term):
                 (self._input(name, None), prior.mean, loading / prior.sd)
                 for (name, prior), loading in pairs
             ]
-        self.additive = noise.additive and not self._factors
+        self.additive = noise.additive
         self.log_concave = noise.log_concave and not self._factors
         self.log_concave &= not self.fitted or isinstance(noise, Gaussian)
 

@@ -16,17 +16,18 @@ from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import EPSILON, categories, log_sum, normalised
 from credfit.engine.differences import Expansion
 from credfit.errors import InputError
-from credfit.noise.base import LOG_ROOT_TAU
 from credfit.noise.slopes import MODEL
-from credfit.problem.dual import Dual
+from credfit.problem.dual import Dual, each_array
 from credfit.problem.function import agree
+from credfit.problem.likelihood import CHUNK_VALUES
 from credfit.problem.model import Model
 from credfit.problem.parameters import Parameters
 from credfit.problem.part import Part
 from credfit.problem.points import Points
 from credfit.problem.signature import Signature
-from credfit.problem.terms.base import Input, Term
-from credfit.problem.terms.independent import Block, Independent, assembled, chained, log_bad
+from credfit.problem.terms.base import Term
+from credfit.problem.terms.independent import Independent, assembled, chained, log_bad
+from credfit.problem.terms.population import Population, log_normal
 
 _SECANT = 0.1  # of an x error
 _MOST_NODES = 4000
@@ -62,17 +63,7 @@ class UncertainX(Independent):
         assert self.dataset.x_errors is not None
         self._x = errors = self.dataset.x_errors
         self.log_concave = self.additive = False
-        self._population = [
-            (
-                self._input(mean, errors.unit),
-                self._input(sd, errors.unit),
-                self._input(weight, None) if weight else Input(None, 0.0),
-            )
-            for mean, sd, weight in errors.components
-        ]
-        for _, (slot, factor), _ in self._population:
-            if not (factor > 0 if slot is None else parameters.priors[slot].support[0] >= 0):
-                raise InputError("x_sd, the deviation of the true x, must be positive")
+        self._population = Population(errors, self._input, parameters)
         self._grid = None if self.dataset.noise.takes_scatter else _Grid(spacing=0.5)
         self._unit_x = np.where(errors.sd > 0, errors.sd, 1.0)
 
@@ -101,7 +92,7 @@ class UncertainX(Independent):
         if self.function.outputs not in (1, len(ordered)):
             raise InputError(_NOT_POINTWISE)
         self._picks = places % self.function.outputs
-        self.size = nodes.size * (len(self._population) if self._grid is None else 1)
+        self.size = nodes.size * (len(self._x.components) if self._grid is None else 1)
 
     def predict(self, values: Floats, sources: Indices | None = None) -> Floats:
         curves = self._by_node(self.curve(values))
@@ -159,7 +150,7 @@ class UncertainX(Independent):
     ) -> Expansion:
         values = self.parameters.values(points.T)
         columns = self._dual_columns(values)
-        curves = _each(self._by_node, self._dual_curve(points, values, steps))
+        curves = each_array(self._by_node, self._dual_curve(points, values, steps))
         log_weight, model, data = self._branches(curves, columns, sources)
         log_y, slopes, blocks = chained(data, model)
         joint = log_weight + log_y
@@ -180,7 +171,7 @@ class UncertainX(Independent):
         ]
         roots += [
             {index: data.masked(entries) for index, entries in block.items()}
-            for block in self._population_blocks(columns)
+            for block in self._population.curvature(columns)
         ]
         gradient = {index: averaged(entries) for index, entries in joint.derivatives.items()}
         return assembled(points, Dual(log_terms, gradient), roots)
@@ -194,10 +185,14 @@ class UncertainX(Independent):
             if grid is not None and len(grid.offsets) > 2 * _MOST_NODES:
                 raise InputError(_TOO_STEEP)
             term = self._on(grid, values)
-            rows = [slice(row, row + 1) for row in range(values.shape[1])]
-            owners = [None if sources is None else sources[row] for row in rows]
+            term.function.layout = self.function.layout
+            size = max(1, CHUNK_VALUES // term.size)
+            chunks = [slice(first, first + size) for first in range(0, values.shape[1], size)]
             return np.hstack(
-                [term.log_likelihood(values[:, r], o) for r, o in zip(rows, owners, strict=True)]
+                [
+                    term.log_likelihood(values[:, rows], None if sources is None else sources[rows])
+                    for rows in chunks
+                ]
             )
 
         def differ(one: _Grid | None, other: _Grid, allowed: float) -> bool:
@@ -246,70 +241,20 @@ class UncertainX(Independent):
             points = points._replace(settings={**points.settings, "sd": narrower})
         if self._grid is not None:
             offsets = self._grid.offsets[:, None, None]
-            log_weight = np.log(self._grid.spacing) - LOG_ROOT_TAU - 0.5 * offsets**2
-            log_weight = log_weight + self._log_population(columns, x + offsets * sd, 0.0)
+            log_weight = self._population.log_weights(columns, self._grid.offsets)
             model = curves if correlation is None else curves - tilt * offsets
             return _Branches(log_weight, model, points)
-        here = _each(lambda array: array[:1], curves)
-        rise = (_each(lambda array: array[1:], curves) - here) / self._step - tilt
-        mean, spread, log_share = self._components(columns)
+        here = each_array(lambda array: array[:1], curves)
+        rise = (each_array(lambda array: array[1:], curves) - here) / self._step - tilt
+        mean, spread, log_share = self._population.components(columns)
         variance = spread * spread + sd * sd
         scatter = points.settings.get("scatter", 0.0)
         blur = np.sqrt(rise * rise * (spread * spread / variance) + (scatter * scatter + 1e-300))
         return _Branches(
-            log_share + _log_normal(x - mean, variance),
+            log_share + log_normal(x - mean, variance),
             here + rise * ((mean - x) * sd / variance),
             points._replace(settings={**points.settings, "scatter": blur}),
         )
-
-    def _components(self, columns: Any) -> tuple[Any, Any, Any]:
-        """The mean, deviation and log share of each Gaussian, on a leading axis."""
-        axes = np.eye(len(self._population))[..., None, None]
-        mean, spread, log_weight = (
-            sum(given(columns) * axis for given, axis in zip(inputs, axes, strict=True))
-            for inputs in zip(*self._population, strict=True)
-        )
-        return mean, spread, log_weight - _log_total(log_weight)
-
-    def _log_population(self, columns: Any, x: Floats, blur: Any) -> Any:
-        mean, spread, log_share = (
-            _each(lambda array: array[:, None], part) if x.ndim > 2 else part
-            for part in self._components(columns)
-        )
-        return _log_total(log_share + _log_normal(x - mean, spread * spread + blur))
-
-    def _population_blocks(self, columns: Any) -> list[Block]:
-        """What the measured x alone tell of their distribution."""
-        blur = self._x.sd**2
-        if len(self._population) > 1:
-            return [getattr(self._log_population(columns, self._x.x, blur), "derivatives", {})]
-        mean, spread, _ = (given(columns) for given in self._population[0])
-        width = getattr(spread, "value", spread)
-        variance = width * width + blur
-        rates = (mean, 1 / np.sqrt(variance)), (spread, np.sqrt(2) * width / variance)
-        return [(given * rate).derivatives for given, rate in rates if type(given) is Dual]
-
-
-def _each(change: Any, given: Any) -> Any:
-    """Index or reshape an array, or every array in a dual number."""
-    if type(given) is not Dual:
-        return change(given)
-    shape = given.value.shape
-    return Dual(
-        change(given.value),
-        {index: change(np.broadcast_to(d, shape)) for index, d in given.derivatives.items()},
-    )
-
-
-def _log_total(terms: Any) -> Any:
-    """``log_sum`` over the first axis, for dual numbers too."""
-    count = len(getattr(terms, "value", terms))
-    parts = [_each(lambda array, row=row: array[row], terms) for row in range(count)]
-    return functools.reduce(np.logaddexp, parts)
-
-
-def _log_normal(offset: Any, variance: Any) -> Any:
-    return offset * offset * (-0.5 / variance) - (0.5 * np.log(variance) + LOG_ROOT_TAU)
 
 
 def _combined(log_terms: Floats) -> Floats:
@@ -317,7 +262,11 @@ def _combined(log_terms: Floats) -> Floats:
     if len(log_terms) == 1:
         only: Floats = log_terms[0]
         return only
-    total = log_sum(np.fmax(log_terms, _NOTHING), axis=0)
+    # Unless a sum leaves the range of floats, its largest term need not be taken out first.
+    terms = np.fmax(log_terms, -700.0)
+    total: Floats = np.log(np.exp(terms, out=terms).sum(axis=0))
+    if (spoilt := ~(np.abs(total) < 650)).any():
+        total[spoilt] = log_sum(np.fmax(log_terms[:, spoilt], _NOTHING), axis=0)
     return np.where(total > 0.5 * _NOTHING, total, -np.inf)
 
 
