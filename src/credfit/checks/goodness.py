@@ -18,7 +18,7 @@ from credfit.problem.terms.base import Term
 POOR, OVERFIT = 0.025, 0.975
 _NO_FREEDOM, _NO_MISFIT = 0.5, 2.0
 _QUICK_REFITS = 40  # and two for each parameter
-_ENOUGH_TO_COUNT = 400  # refits; with fewer, a fitted curve gives the tail better
+_ENOUGH_TO_COUNT = 400  # refits; with fewer, a Gaussian fitted to them gives the tail better
 
 
 class Calibrated(NamedTuple):
@@ -141,12 +141,19 @@ def _by_refits(
         squares = data.residuals(values, sources) ** 2
         return np.cbrt([np.nansum(squares[:, columns], axis=1) for columns in groups]).T
 
-    found = refit(likelihood, draws, best, owners, roots, count, rng)
-    # With few points, or with a fitted scatter, the best fit tells nearly the whole statistic.
     measured: Mask = ~np.isnan(likelihood.y) & ~np.logical_or(*limited(likelihood))
-    adjust = bool(np.median(measured.sum(axis=-1)) > 3 * draws.shape[1])
-    adjust &= not any(map(scatter_is_fitted, _terms(likelihood)))
-    return tail_share(found, adjust=adjust, smooth=count < _ENOUGH_TO_COUNT)
+    per_parameter = float(np.median(measured.sum(axis=-1))) / draws.shape[1]
+    terms = _terms(likelihood)
+    # Empty bins do nothing to make a statistic of counts Gaussian.
+    is_tame = np.median((measured & (likelihood.y != 0)).sum(axis=-1)) > 20 * draws.shape[1]
+    is_tame = bool(is_tame) or all(isinstance(term.dataset.noise, Gaussian) for term in terms)
+    rough = is_tame and count < _ENOUGH_TO_COUNT
+    found = refit(likelihood, draws, best, owners, roots, count, rng, rough=rough)
+    # With few points, or with a fitted scatter, the best fit tells nearly the whole statistic.
+    adjust = per_parameter > 3 and not any(map(scatter_is_fitted, terms))
+    smooth = tail_share(found, adjust=adjust, smooth=True)
+    counted = smooth if rough else tail_share(found, adjust=adjust, smooth=False)
+    return np.where(counted < 1 / (count + 1), np.fmin(counted, smooth), counted)
 
 
 def _is_gaussian(term: Term) -> bool:

@@ -18,7 +18,6 @@ Statistic = Callable[[Measurements, Floats, Indices | None], Floats]
 
 _ASCENT = Ascent(tolerance=1e-3, iterations=40, margin=np.inf)
 _ROUGH = Ascent(tolerance=0.03, iterations=6, margin=np.inf)
-_FEW = 100  # refits, whose own scatter hides the error of a rough climb
 _ALL_EXPLAINED = 1e-3  # of a statistic's variance
 
 
@@ -38,13 +37,15 @@ def refit(
     statistic: Statistic,
     count: int,
     rng: np.random.Generator,
+    *,
+    rough: bool = False,
 ) -> Refits:
     """Simulate ``count`` data sets from each source's draws, and refit each from its own draw."""
     coordinates = likelihood.parameters.coordinates
     summit = coordinates(best.T).T
     target = resume(likelihood, summit[0], rng)
     chosen = evenly(draws.shape[2], count)
-    ascent = _ROUGH if count < _FEW else _ASCENT
+    ascent = _ROUGH if rough else _ASCENT
 
     def fitted(data: Measurements, starts: Floats, rows: Indices) -> tuple[Floats, Floats]:
         own = copy.copy(target)
