@@ -7,10 +7,11 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import choose, join, select, times
-from credfit.engine.newton import FIRST_DAMPING, Local, localise, newton_step
+from credfit.engine.newton import FIRST_DAMPING, Local, bonus, localise, newton_step
 from credfit.engine.target import Target
 
 _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
+_MULTIPLES = np.array([1, 0.15, 0.4, 1.8, 3.2, 6, 12])
 _NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
 
 
@@ -122,6 +123,11 @@ class _Climber:
         held = None if self.held is None else self.held[rows]
         return _Climber(self.target.take(rows), self.ascent, held)
 
+    @property
+    def share(self) -> float:
+        """How much of the way to a bound one step may go."""
+        return 0.9 if self.ascent.barrier else 0.999
+
     def is_due(self, iteration: int) -> bool:
         """Second differences pay when calls are batched, and less often as their number grows."""
         if self.ascent.exact or self.target.has_residuals:
@@ -137,12 +143,14 @@ class _Climber:
     ) -> tuple[Floats, Floats]:
         if self.held is not None:
             held = self.held if held is None else held | self.held
-        return newton_step(self.target, here, 0.9 if self.ascent.barrier else 0.999, damping, held)
+        return newton_step(self.target, here, self.share, damping, held)
 
     def try_step(
         self, here: Local, step: Floats, promise: Floats, iteration: int
     ) -> tuple[Local, Floats]:
         """Where each start is after the step, and the ratio of its gain to the promise."""
+        if self.target.batched and not self.target.has_residuals:
+            step, promise = self._stretched(here, step, promise)
         there = self.look(here.point + step, here, exact=self.is_due(iteration))
         if iteration > 3 * _PATIENCE:  # this long a climb is in a valley: stay on its floor
             there = self.solve_linear(there, there.objective + 0.02 * promise)
@@ -150,6 +158,24 @@ class _Climber:
             there = self.solve_linear(there, here.objective)
         agreement = (there.objective - here.objective) / promise
         return choose(agreement > 0, there, here), agreement
+
+    def _stretched(self, here: Local, step: Floats, promise: Floats) -> tuple[Floats, Floats]:
+        """The best of several multiples of each step, which cost far less than an expansion.
+
+        The promise is scaled, so that the damping still follows how the plain step did.
+        """
+        target, point = self.target, here.point[..., None]
+        room = (
+            self.share * (target.low[..., None] - point),
+            self.share * (target.high[..., None] - point),
+        )
+        tries = point + np.clip(step[..., None] * _MULTIPLES, *room)
+        gains = target.log_density(tries) - here.objective[:, None]
+        gains += bonus(target, tries.transpose(2, 0, 1), self.ascent.barrier, self.ascent.tilt).T
+        rows, best = np.arange(len(step)), np.fmax(gains, -np.inf).argmax(axis=1)
+        agreement = np.fmax(gains[:, 0] / promise, 1e-3)
+        promise = np.where(gains[rows, best] > 0, gains[rows, best] / agreement, promise)
+        return tries[rows, :, best] - here.point, promise
 
     def solve_linear(self, here: Local, goal: Floats) -> Local:
         """Move the linear coordinates alone to their optimum, where that would pass ``goal``.

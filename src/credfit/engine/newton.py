@@ -37,6 +37,15 @@ class Local(NamedTuple):
         return triangular_root(np.concatenate([self.root, diagonal(np.sqrt(added))], axis=1))
 
 
+def bonus(target: Target, points: Floats, barrier: bool, tilt: Floats | None) -> Floats:
+    """What the objective adds to the log density at (..., sources, coordinates)."""
+    total = np.zeros(points.shape[:-1]) if tilt is None else points @ tilt
+    if barrier:
+        gaps = np.array([points - target.low, target.high - points])
+        total += np.add.reduce(np.log(gaps), axis=(0, -1), where=gaps < np.inf)
+    return total
+
+
 def localise(target: Target, expansion: Expansion, barrier: bool, tilt: Floats | None) -> Local:
     points, value, gradient, root = expansion
     curvature = root.mT @ root
@@ -46,9 +55,8 @@ def localise(target: Target, expansion: Expansion, barrier: bool, tilt: Floats |
         value = np.where(usable, value, -np.inf)
         gradient[~usable], root[~usable] = 0.0, np.eye(*root.shape[1:])
         curvature[~usable] = np.eye(points.shape[1])
-    objective, slope = value, gradient
-    if tilt is not None:
-        objective, slope = objective + points @ tilt, slope + tilt
+    objective = value + bonus(target, points, barrier, tilt)
+    slope = gradient if tilt is None else gradient + tilt
     span = target.width
     if target.improper.any():
         # Only a linear coordinate's width can be trusted to be as large as it seems.
@@ -56,10 +64,8 @@ def localise(target: Target, expansion: Expansion, barrier: bool, tilt: Floats |
         span = np.where(span < np.inf, span, size)
     added = _RIDGE * stiffness + (1e-6 / (span * span) + 1e-300)
     if barrier:
-        gaps = np.array([points - target.low, target.high - points])
-        objective = objective + np.add.reduce(np.log(gaps), axis=(0, 2), where=gaps < np.inf)
-        below, above = pushes = 1 / gaps
-        slope, added = slope + (below - above), added + np.add.reduce(pushes * pushes)
+        below, above = 1 / (points - target.low), 1 / (target.high - points)
+        slope, added = slope + (below - above), added + (below * below + above * above)
     return Local(points, value, gradient, root, objective, slope, curvature, added)
 
 

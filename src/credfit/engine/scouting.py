@@ -7,6 +7,7 @@ from credfit.engine.algebra import categories, column_norms, gather
 from credfit.engine.peaks import Peaks
 from credfit.engine.target import Target
 
+_PATH = np.array([0.08, 0.19, 0.32, 0.47, 0.63, 0.8])
 _KNOWN_PEAKS = 32  # the heaviest, against which a candidate is held
 
 
@@ -16,8 +17,8 @@ def scout(
     """The most promising ``count`` of many candidates, as (sources, coordinates, count).
 
     A climb costs hundreds of evaluations and a candidate one, so this reaches basins far
-    smaller than random starts do. Half are chosen for being higher than the known peaks
-    predict, and half for being high yet beyond a valley.
+    smaller than random starts do. A candidate must be high, or higher than the known peaks
+    predict, and the way to the nearest of them must lead downhill. Unused places are NaN.
     """
     candidates = _candidates(target, peaks, rng, evaluations // 3)
     found = target.log_density(candidates)
@@ -30,18 +31,21 @@ def scout(
         nearest = np.where(drop < expected_drop, index, nearest)
         expected_drop = np.minimum(drop, expected_drop)
     slack = 3.0 * target.dimension
-    surprising = ((top - found + slack) / (expected_drop + slack)).argsort(axis=1)[:, : count // 2]
-
+    shortlist = max(count, evaluations // 120)
+    surprising = ((top - found + slack) / (expected_drop + slack)).argsort(axis=1)
     # What sits on a known peak's own slopes is high too, so leave that out.
-    rank = np.where(expected_drop > slack, -found, np.inf)
-    high = rank.argsort(axis=1)[:, : max(count, evaluations // 8)]
-    points, values = gather(candidates, high), gather(found, high)
-    toward = gather(peaks.point.mT, gather(nearest, high)) - points
-    beyond_valley = (
-        target.log_density(points + rng.uniform(0.05, 0.6, high.shape[1]) * toward) < values
+    high = np.where(expected_drop > slack, -found, np.inf).argsort(axis=1)
+    listed = np.stack([surprising[:, :shortlist], high[:, :shortlist]], axis=2).reshape(
+        len(top), -1
     )
-    separate = (~beyond_valley).argsort(axis=1, kind="stable")[:, : count - count // 2]
-    return np.concatenate([gather(candidates, surprising), gather(points, separate)], axis=2)
+    points = gather(candidates, listed)
+    toward = gather(peaks.point.mT, gather(nearest, listed)) - points
+    path = (points[..., None] + toward[..., None] * _PATH).reshape(*points.shape[:2], -1)
+    heights = target.log_density(path).reshape(*listed.shape, -1)
+    heights = np.concatenate([gather(found, listed)[..., None], heights], axis=2)
+    beyond_valley = (heights < np.maximum.accumulate(heights, axis=2) - 0.5).any(axis=2)
+    chosen = (~beyond_valley).argsort(axis=1, kind="stable")[:, :count]
+    return np.where(gather(beyond_valley, chosen)[:, None], gather(points, chosen), np.nan)
 
 
 def _candidates(target: Target, peaks: Peaks, rng: np.random.Generator, count: int) -> Floats:

@@ -115,7 +115,7 @@ class Search:
         starts[rows] = scout(
             self.target.take(rows), select(peaks, rows), self.rng, self._scouts, count
         )
-        return self._reflect(self.absorb(starts))
+        return peaks if np.isnan(starts).all() else self._reflect(self.absorb(starts))
 
     def _reflect(self, peaks: Peaks) -> Peaks:
         """Add the mirror images of a heaviest peak that is new."""
