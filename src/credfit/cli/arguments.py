@@ -77,6 +77,11 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     fit.add_argument(
         "--skip-bad-errors", action="store_true", help="leave out rows whose error is zero or less"
     )
+    fit.add_argument(
+        "--frequentist",
+        action="store_true",
+        help="also give the maximum-likelihood fit and its confidence intervals",
+    )
     fit.add_argument("--json", action="store_true", help="print the result as JSON")
     arguments, extra = parser.parse_known_args(_shield_minus_signs(words))
     if extra:

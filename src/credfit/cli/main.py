@@ -67,12 +67,18 @@ def _fit(arguments: Namespace) -> int:
         posterior, reason = error.posterior, str(error)
     notes = [*formula.notes, *data.notes]
     if posterior is not None:
+        estimate = None
+        if arguments.frequentist:
+            from credfit.cli.frequentist import estimate_beside
+
+            estimate = estimate_beside(posterior, formula.function, priors)
+            reason = reason or "; ".join(estimate.problems)
         print(
-            as_json(posterior, data.rows_left_out, notes)
+            as_json(posterior, data.rows_left_out, notes, estimate)
             if arguments.json
-            else as_text(posterior, notes)
+            else as_text(posterior, notes, estimate)
         )
-        if posterior.converged:
+        if not reason:
             return 0
     _complain(f"not converged: {with_typed_names(reason)}")
     return NOT_CONVERGED

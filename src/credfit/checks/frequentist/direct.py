@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.checks.frequentist.refit import FINE, ROUNDING, SHORTEST
+from credfit.checks.frequentist.refit import FINE, ROUNDING
 from credfit.problem.dual import SEED, Dual
 from credfit.problem.predictors import map_arrays
 from credfit.problem.terms.base import judged
 from credfit.problem.terms.least_squares import LeastSquares
 
 _ITERATIONS = 30
+_SHORTEST = 0.01  # of a full step
 _NEARLY = 1e-9  # in the log likelihood; enough once the values have settled to ``_DIGITS``
 _DIGITS = 1e-7
 _ENTANGLED = 1e8  # a marginal variance over a conditional one; normal equations lose that much
@@ -93,7 +94,7 @@ class _Fit:
                     gain = 0.5 * (squares - gram[size, size]) / variance
                     if gain > 0.25 * reach * promise - ROUNDING:
                         break
-                if (reach := 0.4 * reach) < SHORTEST**2:
+                if (reach := 0.4 * reach) < _SHORTEST:
                     return None
             point, earlier = ahead, promise
         return None

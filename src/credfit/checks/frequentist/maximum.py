@@ -156,7 +156,7 @@ def _examine(target: LikelihoodTarget, ends: Summits) -> Maximum:
     here = target.expand(point, target.expand(point, None, exact=True), exact=True)
     # With an amplitude of zero, the shape that it multiplies is anything.
     reach = column_norms(here.root)[0] * target.extent(point)[0]
-    idle = ~held & (reach < (1e-3 if held.any() else 1e-100))
+    idle = ~held & (reach < (1e-6 if held.any() else 1e-100))
     root, _, promise = full_step(here, held | idle)
     factor = np.linalg.inv(root[0]) * ~(held | idle)[:, None]
     undetermined = idle | ~(column_norms(factor.T) * column_norms(root[0]) < _DEGENERATE)
@@ -175,7 +175,7 @@ def _examine(target: LikelihoodTarget, ends: Summits) -> Maximum:
     found = replace(found, undetermined=undetermined | _is_level(found))
     if not all(type(term) is LeastSquares for term in target.terms):
         found = replace(found, factor=_observed_factor(found, ~(held | idle)))
-    return _with_one_sided_errors(found) if held.any() else found
+    return _with_one_sided_errors(found, here.root[0]) if held.any() else found
 
 
 def _sides(target: LikelihoodTarget, ends: Summits) -> Floats:
@@ -224,12 +224,16 @@ def _observed_factor(maximum: Maximum, free: Mask) -> Floats:
     return factor
 
 
-def _with_one_sided_errors(maximum: Maximum) -> Maximum:
+def _with_one_sided_errors(maximum: Maximum, root: Floats) -> Maximum:
     """On a bound, the error is how far inward the log likelihood falls by a half."""
     from credfit.checks.frequentist.profile import Profiler
 
-    factor = maximum.factor.copy()
+    rough = np.minimum(1 / column_norms(root), maximum.target.width[0])
+    rough = np.where(maximum.sides != 0, np.where(rough < np.inf, rough, 1.0), 0.0)
+    trial, errors = replace(maximum, factor=maximum.factor + np.diag(rough)), rough.copy()
     for row in np.flatnonzero(maximum.sides):
-        end = Profiler(maximum, int(row)).end(-maximum.sides[row], 1.0)
-        factor[row, row] = min(abs(end - maximum.point[row]), 1e150)
-    return replace(maximum, factor=factor)
+        end = Profiler(trial, int(row)).end(-maximum.sides[row], 1.0)
+        errors[row] = abs(end - maximum.point[row])
+    endless = np.isinf(errors)
+    factor = maximum.factor + np.diag(np.where(endless, rough, errors))
+    return replace(maximum, factor=factor, undetermined=maximum.undetermined | endless)

@@ -1,6 +1,5 @@
 """Find the maximum of one likelihood."""
 
-
 import numpy as np
 
 from credfit.arrays import Floats
