@@ -66,7 +66,7 @@ def run(
     if Fault.UNCONFINED in faults:
         raise ImproperPosterior(reasons, posterior)
     if Fault.CUT_SHORT in faults:
-        callers = 1 + (refit is not None) + 2 * (earlier is not None)  # up to the user's own line
+        callers = 1 + (refit is not None) + (earlier is not None)  # up to the user's own line
         warnings.warn(reasons, ConvergenceWarning, stacklevel=2 + callers)
     elif faults:
         raise NotConverged(f"{reasons}. {wording.ADVICE}", posterior)

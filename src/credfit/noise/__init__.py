@@ -4,9 +4,9 @@ Each setting is a number, an array with a value for each point, or the name of a
 to fit.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from credfit.lazy import loader
 from credfit.noise.base import Noise
 from credfit.noise.gaussian import Gaussian
 
@@ -37,11 +37,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'credfit.noise' has no attribute {name!r}")
-        return getattr(import_module(f"credfit.noise.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = loader(__name__, _HOMES), __all__.copy

@@ -1,8 +1,8 @@
 """Prior distributions. A tuple, a number or a SciPy distribution serves as one too."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from credfit.lazy import loader
 from credfit.priors.base import Prior
 from credfit.priors.standard import LogNormal, LogUniform, Normal, Periodic, Uniform
 from credfit.priors.vector import Vector
@@ -36,11 +36,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'credfit.priors' has no attribute {name!r}")
-        return getattr(import_module(f"credfit.priors.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return __all__
+    __getattr__, __dir__ = loader(__name__, _HOMES), __all__.copy
