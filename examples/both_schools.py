@@ -12,9 +12,8 @@ def main():
     post = cf.fit(constant, data, priors={"flux": (0, 200)}, seed=1)
     estimate = cf.maximum_likelihood(constant, data)
     print(cf.side_by_side(post, estimate), estimate.bootstrap(), sep="\n\n")
-    print(
-        f"\nThe probability that the flux is over 40: {post.probability(lambda flux: flux > 40):.3f}"
-    )
+    probability = post.probability(lambda flux: flux > 40)
+    print(f"\nThe probability that the flux is over 40: {probability:.2f}")
     print(estimate.test(flux=40, alternative="greater"))
 
 

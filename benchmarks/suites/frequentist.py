@@ -19,7 +19,7 @@ point, about three errors from the truth, with no bounds and no derivatives. lmf
 a residual function; iminuit is `LeastSquares` with MIGRAD and HESSE."""
 BOOTSTRAP_CAPTION = f"""\
 Seconds to simulate and refit 3000 data sets; credfit's include the first fit. The loop over
-`scipy.optimize.curve_fit` starts each set at the best fit, and is scaled up from {PEER_SETS} sets."""
+`scipy.optimize.curve_fit` starts each set at the best fit. It is scaled from {PEER_SETS} sets."""
 
 
 def run(options):

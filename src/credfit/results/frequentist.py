@@ -21,7 +21,7 @@ class Interval(NamedTuple):
 
     def shown(self, error: float) -> str:
         low, high = (float(getattr(end, "value", end)) for end in self)
-        precision = min(error, (high - low) / 2)
+        precision = (high - low) / 4 if high - low < math.inf else error
         return f"{to_precision(low, precision)} to {to_precision(high, precision)}"
 
 

@@ -13,6 +13,7 @@ from credfit.checks.frequentist.refit import FINE, full_step, newton
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
 from credfit.engine.climb import Summits
+from credfit.engine.differences import Expansion
 from credfit.engine.monitor import Monitor
 from credfit.errors import InputError
 from credfit.problem.function import BatchingFailed
@@ -98,7 +99,8 @@ def maximise(likelihood: Measurements, hint: Floats, seed: int) -> Maximum:
     if least_scatter:
         values = target.parameters.values(found.point[:, None])[:, 0]
         if any(values[row] < _NEAR_ROUNDING * least for row, least in least_scatter.items()):
-            found = replace(found, converged=True, is_rounding=True)
+            undetermined = found.undetermined & ~target.of_noise
+            found = replace(found, undetermined=undetermined, converged=True, is_rounding=True)
     return found
 
 
@@ -175,7 +177,7 @@ def _examine(target: LikelihoodTarget, ends: Summits) -> Maximum:
     found = replace(found, undetermined=undetermined | _is_level(found))
     if not all(type(term) is LeastSquares for term in target.terms):
         found = replace(found, factor=_observed_factor(found, ~(held | idle)))
-    return _with_one_sided_errors(found, here.root[0]) if held.any() else found
+    return _with_one_sided_errors(found, here) if held.any() else found
 
 
 def _sides(target: LikelihoodTarget, ends: Summits) -> Floats:
@@ -224,11 +226,13 @@ def _observed_factor(maximum: Maximum, free: Mask) -> Floats:
     return factor
 
 
-def _with_one_sided_errors(maximum: Maximum, root: Floats) -> Maximum:
+def _with_one_sided_errors(maximum: Maximum, here: Expansion) -> Maximum:
     """On a bound, the error is how far inward the log likelihood falls by a half."""
     from credfit.checks.frequentist.profile import Profiler
 
-    rough = np.minimum(1 / column_norms(root), maximum.target.width[0])
+    # The curvature of counts, for one, is endless at zero, where only the slope tells.
+    steepness = np.minimum(column_norms(here.root[0]), np.abs(here.gradient[0]))
+    rough = np.minimum(1 / steepness, maximum.target.width[0])
     rough = np.where(maximum.sides != 0, np.where(rough < np.inf, rough, 1.0), 0.0)
     trial, errors = replace(maximum, factor=maximum.factor + np.diag(rough)), rough.copy()
     for row in np.flatnonzero(maximum.sides):

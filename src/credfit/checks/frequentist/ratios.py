@@ -76,12 +76,12 @@ def held_ratios(
     start, found = maximum.off_bounds(null, held)[0], []
     for replicas in target.simulations(truth, count, rng):
         sets = target.given(replicas)
-        under = refit(sets, np.tile(start, (sets.sources, 1)), held | idle)
+        under = refit(sets, np.tile(start, (sets.sources, 1)), held | idle, _TIED / 10)
         starts = maximum.off_bounds(under.point)
         if idle.any():
             points, values = best_of_restarts(sets, starts, idle, rng)
         else:
-            points, values = refit(sets, starts)[:2]
+            points, values = refit(sets, starts, None, _TIED / 10)[:2]
         found.append((np.maximum(2 * (values - under.value), 0.0), points))
     return Ratios(*(np.concatenate(field) for field in zip(*found, strict=True)))
 
