@@ -13,7 +13,8 @@ from credfit.engine.algebra import log_sum
 from credfit.problem.measurements import Measurements
 
 _SMOOTHED_VALUES = 2**24
-_WORK, _FEWEST_DRAWS = 4e8, 400
+_LARGEST_LOG = 300.0  # a point whose weights reach this is among those that are smoothed
+_WORK, _FEWEST_DRAWS = 1e8, 400
 
 
 class LeftOut(NamedTuple):
@@ -41,11 +42,8 @@ def leave_one_out(likelihood: Measurements, draws: Floats, efficiency: float) ->
     elpd, in_sample, shape = np.full((3, points), np.nan)
     smoothed = np.arange(points)
     if points > room:
-        sums = np.full((3, points), -np.inf)
-        for table in _tables(likelihood, draws):
-            sums = np.logaddexp(sums, [log_sum(power * table, axis=0) for power in (1, -1, -2)])
-        in_sample, elpd = sums[0] - math.log(count), math.log(count) - sums[1]
-        smoothed = np.sort(np.argsort(2 * sums[1] - sums[2])[:room])
+        elpd, in_sample, evenness = _unsmoothed(likelihood, draws)
+        smoothed = np.sort(np.argsort(evenness)[:room])
     kept, filled = np.empty((len(smoothed), count)), 0
     for table in _tables(likelihood, draws):
         kept[:, filled : filled + len(table)] = table[:, smoothed].T
@@ -62,6 +60,20 @@ def _tables(likelihood: Measurements, draws: Floats) -> Iterator[Floats]:
     size = max(1, HELD_VALUES // likelihood.y.size)
     for first in range(0, draws.shape[1], size):
         yield likelihood.pointwise(draws[:, first : first + size])
+
+
+def _unsmoothed(likelihood: Measurements, draws: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each point's elpd, its density in the sample, and the effective number of its weights."""
+    origin, count = likelihood.pointwise(draws[:, :1])[0], draws.shape[1]
+    densities, weights, squares = np.zeros((3, len(origin)))
+    for table in _tables(likelihood, draws):
+        table -= origin
+        np.exp(table.clip(-_LARGEST_LOG, _LARGEST_LOG, out=table), out=table)
+        densities += table.sum(axis=0)
+        weights += np.reciprocal(table, out=table).sum(axis=0)
+        squares += np.einsum("ij,ij->j", table, table)
+    elpd, in_sample = origin - np.log(weights / count), origin + np.log(densities / count)
+    return elpd, in_sample, weights**2 / squares
 
 
 def _smoothed(terms: Floats, efficiency: float) -> tuple[Floats, Floats]:
