@@ -58,7 +58,7 @@ TUNINGS = {
     "exponentials": Tuning(Adaptation(500, 0.5), Adaptation(100, 0.6), 1.1, 256, 128, 0.1, 1, 3),
     "four_peaks": Tuning(Adaptation(500, 0.5), Adaptation(200, 0.6), 1.4, 32, 256, 0.4, 5, 2),
     "ten_peaks": Tuning(Adaptation(500, 0.5), Adaptation(200, 0.6), 1.1, 66, 256, 1.5, 3, 2),
-    "much_data": Tuning(Adaptation(100, 0.5), Adaptation(100, 0.6), 1.2, 12, 64, 2, 6, 2),
+    "much_data": Tuning(Adaptation(100, 0.5), Adaptation(100, 0.6), 1.2, 12, 64, 2, 4, 2),
 }
 
 

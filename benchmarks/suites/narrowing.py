@@ -5,6 +5,8 @@ from benchmarks.tables import print_header, print_row
 
 RATIOS = {"two-gaussians-heavy-narrow": 2} | {f"narrowing-{r}": r for r in (2.5, 3, 4, 6)}
 PROBLEMS = list(RATIOS)
+# One seed of nautilus takes half a minute, so the other rows must be asked for by name.
+DEFAULT_PROBLEMS = ["narrowing-3", "narrowing-4"]
 SAMPLERS = ["credfit", "dynesty", "nautilus"]
 MOST_SEEDS, SECONDS = 20, 3
 CAPTION = f"""\
@@ -22,7 +24,8 @@ def run(options):
         found = processes.run("narrow_mode:outcomes", arguments, options.cores[-1:]).result
         return f"{sum(found)} of {len(found)}"
 
-    problems, samplers = options.chosen_problems(PROBLEMS), options.chosen_samplers(SAMPLERS)
+    problems = options.chosen_problems(PROBLEMS) if options.problems else DEFAULT_PROBLEMS
+    samplers = options.chosen_samplers(SAMPLERS)
     if problems and samplers:
         print_header("A narrowing mode", CAPTION, ["Problem", "Ratio", *samplers])
         for name in problems:

@@ -10,7 +10,7 @@ from benchmarks.tables import print_comparison
 
 PROBLEMS = list(unbatched_problems.PROBLEMS)
 SAMPLERS = ["credfit", "emcee-de", "emcee-kde"]
-WALKERS = {"de": 32, "kde": 256}
+WALKERS = {"de": 32, "kde": 128}
 SECONDS = 1
 CAPTION = """\
 Model evaluations to a bulk ESS of 2000. credfit's are those of one whole call, search included.
