@@ -38,6 +38,18 @@ def lmfit_fit(problem, start):
     return fit
 
 
+def lmfit_model_fit(problem, start):
+    import lmfit
+
+    def fit():
+        model = lmfit.Model(problem.model)
+        x = {model.independent_vars[0]: problem.x}
+        found = model.fit(problem.y, weights=1 / problem.errors, scale_covar=False, **x, **start)
+        return [found.params[n].value for n in start], [found.params[n].stderr for n in start]
+
+    return fit
+
+
 def iminuit_fit(problem, start):
     from iminuit import Minuit
     from iminuit.cost import LeastSquares
@@ -50,7 +62,12 @@ def iminuit_fit(problem, start):
     return fit
 
 
-FITS = {"credfit": credfit_fit, "lmfit": lmfit_fit, "iminuit": iminuit_fit}
+FITS = {
+    "credfit": credfit_fit,
+    "lmfit": lmfit_fit,
+    "lmfit-model": lmfit_model_fit,
+    "iminuit": iminuit_fit,
+}
 
 
 def reference(problem):

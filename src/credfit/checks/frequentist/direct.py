@@ -18,6 +18,8 @@ from credfit.problem.terms.least_squares import LeastSquares
 
 _ITERATIONS = 30
 _SHORTEST = 0.01  # of a full step
+_STEP = 1e-7  # of a value
+_MANY = 500  # points, with which derivatives cost less than differences
 _NEARLY = 1e-9  # in the log likelihood; enough once the values have settled to ``_DIGITS``
 _DIGITS = 1e-7
 _ENTANGLED = 1e8  # a marginal variance over a conditional one; normal equations lose that much
@@ -62,54 +64,63 @@ class _Fit:
         self.term, self.size, self.layout = term, size, term.dataset.layout
         self.slots, self.fixed = term.parameters.taken_by(term.signature)
         self.weight = 1.0 if term.scatter is not None else 1 / term.points.settings["sd"]
+        self._moves = np.eye(size, size + 1)
         self.x = map_arrays(term.dataset.x, _read_only)
 
     def run(self, point: Floats) -> Direct | None:
         size, count, is_scaled = self.size, self.layout.count, self.term.scatter is not None
         low, high = self.term.parameters.low[:size], self.term.parameters.high[:size]
-        is_bounded = any(map(math.isfinite, (*low, *high)))
-        rows, gram = self._linearise(point)
-        earlier = 0.0
+        is_bounded = any(map(math.isfinite, low.tolist() + high.tolist()))
+        # Differences are quicker, but for the fewest parameters. The last look is always exact.
+        exact, earlier = size <= 2 or count > _MANY, 0.0
+        rows, gram = self._linearise(point, exact)
         for _ in range(_ITERATIONS):
-            squares, gradient = float(gram[size, size]), gram[size, :size]
+            squares, gradient = gram.item(-1), gram[size, :size]
             variance = squares / count if is_scaled else 1.0
             inverse = np.linalg.inv(gram[:size, :size])
-            step = inverse @ gradient
-            promise = 0.5 * float(step @ gradient) / variance
+            step = inverse.dot(gradient)
+            promise = 0.5 * float(step.dot(gradient)) / variance
             shrinkage = min(promise / earlier, 1.0) if earlier else 1.0
             left = promise * max(shrinkage, 1e-4)
-            if left < FINE or (
-                left < _NEARLY and (step * step * shrinkage < (_DIGITS * point) ** 2).all()
-            ):
+            if exact and (left < FINE or (left < _NEARLY and _has_digits(point, step, shrinkage))):
                 if is_bounded and not ((point + step > low) & (point + step < high)).all():
                     return None
                 if not self._is_sound(point, rows[size], gram, inverse):
                     return None
                 return self._result(point + step, squares - 2 * promise * variance, inverse)
-            reach = 1.0
+            exact, reach = exact or left * shrinkage < _NEARLY, 1.0
             while True:
-                ahead = point + reach * step
+                ahead = point + step
                 if not is_bounded or ((ahead > low) & (ahead < high)).all():
-                    rows, gram = self._linearise(ahead)
-                    gain = 0.5 * (squares - gram[size, size]) / variance
+                    rows, gram = self._linearise(ahead, exact)
+                    gain = 0.5 * (squares - gram.item(-1)) / variance
                     if gain > 0.25 * reach * promise - ROUNDING:
                         break
-                if (reach := 0.4 * reach) < _SHORTEST:
+                reach, step = 0.4 * reach, 0.4 * step
+                if reach < _SHORTEST:
                     return None
             point, earlier = ahead, promise
         return None
 
-    def _linearise(self, point: Floats) -> tuple[Floats, Floats]:
+    def _linearise(self, point: Floats, exact: bool) -> tuple[Floats, Floats]:
         """The weighted derivatives and then the residuals as rows, and their products."""
-        curve = self._call([Dual(value, {row: SEED}) for row, value in enumerate(point)])
         rows = np.empty((self.size + 1, *self.layout.shape))
-        for row in range(self.size):
-            rows[row] = curve.derivatives[row]
-        rows[-1] = curve.value
+        if exact:
+            curve = self._call([Dual(value, {row: SEED}) for row, value in enumerate(point)])
+            for row in range(self.size):
+                rows[row] = curve.derivatives[row]
+            rows[-1] = curve.value
+        else:
+            steps = _STEP * (np.abs(point) + (point == 0))
+            stencil = point[:, None] + steps[:, None] * self._moves
+            rows[...] = self._call(stencil.reshape(stencil.shape + (1,) * (rows.ndim - 1)))
         rows = rows.reshape(self.size + 1, -1)[:, self.layout.used]
+        if not exact:
+            rows[:-1] -= rows[-1]
+            rows[:-1] /= steps[:, None]
         np.subtract(self.term.points.y, rows[-1], out=rows[-1])
         rows *= self.weight
-        return rows, rows @ rows.T
+        return rows, rows.dot(rows.T)
 
     def _call(self, values: Any) -> Any:
         arguments = {name: values[slot] for name, slot in self.slots.items()}
@@ -144,6 +155,10 @@ class _Fit:
         whole[:-1, :-1], whole[-1, -1] = scatter * factor, math.sqrt(0.5 / count)
         log_likelihood = float(term._from_squares(np.array(squares), None, scatter))
         return Direct(np.append(point, math.log(scatter)), log_likelihood, whole, count)
+
+
+def _has_digits(point: Floats, step: Floats, shrinkage: float) -> bool:
+    return bool((step * step * shrinkage < (_DIGITS * point) ** 2).all())
 
 
 def _read_only(array: Any) -> Any:

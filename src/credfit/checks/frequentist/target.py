@@ -52,7 +52,8 @@ class LikelihoodTarget(FitTarget):
         """The parameters that no model takes."""
         mask = np.ones(self.dimension, dtype=bool)
         for term in self.terms:
-            mask[list(self.parameters.taken_by(term.signature)[0].values())] = False
+            for slot in self.parameters.taken_by(term.signature)[0].values():
+                mask[slot] = False
         return mask
 
     @property

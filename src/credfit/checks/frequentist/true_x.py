@@ -227,7 +227,8 @@ class ProfiledX(Independent):
             log_terms = points.log_terms(model) + points.masked(log_height - 0.5 * offset**2)
             return _Found(offset, model, np.where(sd > 0, slope * sd - tilt, 0.0), log_terms)
 
-        here, reach = look(np.zeros((values.shape[1], len(sd)))), 1.0
+        here = look(np.zeros((values.shape[1], len(sd))))
+        reach: Floats = np.ones(1)
         for _ in range(_ITERATIONS):
             score, stiffness, _ = points.slopes(here.model, ())[MODEL]
             pull = score * here.rise - here.offset
