@@ -17,7 +17,7 @@ _MOST_FOR_PRODUCTS = 14
 _MOST_FOR_MIXED_CUBES = 5
 _REACH = 1.5  # times the sample's range: how far the polynomials are trusted
 _MEAN_LOG_NORMAL = 0.635  # minus the mean of ln |z| for a standard normal z
-_FARTHEST = 5.0  # deviations; beyond, an exponential of an outlier would run wild
+_FARTHEST = 7.0  # deviations; beyond, an exponential of an outlier would run wild
 _MOST_PASSES = 5
 _SETTLED_STRETCH = 0.3
 _LARGEST_SKEW = 0.75
@@ -49,7 +49,7 @@ def _add_features(features: Floats, clipped: Floats, plain: Floats, j: int) -> N
     first, end = _terms(clipped.shape[2]).ends[j : j + 2]
     block, own = features[:, :, first:end], clipped[:, :, j]
     block[:, :, 0] = plain
-    np.minimum(np.maximum(own, -_FARTHEST), _FARTHEST, out=block[:, :, 1])
+    np.minimum(np.maximum(plain, -_FARTHEST), _FARTHEST, out=block[:, :, 1])
     np.multiply(np.multiply(own, own, out=block[:, :, 2]), own, out=block[:, :, 3])
     if end - first > 4:
         products = np.multiply(clipped[:, :, :j], own[:, :, None], out=block[:, :, 4 : 4 + j])

@@ -63,8 +63,11 @@ def _walk(
     """Follow each profile outward in growing strides; ``along`` is one deviation's move."""
     ascent = Ascent(tolerance=0.05, iterations=60, barrier=False, margin=PLATEAU_DEPTH + 5)
     held = np.arange(target.dimension) == coordinate[:, None]
-    # A density's maximum may be a funnel's neck, whose deviation says little about its size.
-    far = _FAR if target.has_residuals else _FARTHEST
+    far = np.full(len(origin), _FAR)
+    if not target.has_residuals:
+        # A density's maximum may be a funnel's neck, whose deviation says little about its size.
+        sd, size = np.abs(along[held]), np.abs(origin[held])
+        far = np.maximum(_FARTHEST, np.minimum(1e3 * (1 + size) / sd, 1e30))
     runs_off = np.zeros(len(origin), dtype=bool)
     # With residuals it is cheap to send a second copy that leaps straight out, in case
     # a valley lies before the plateau.
@@ -82,9 +85,9 @@ def _walk(
         starts = tries[np.arange(len(walk)), :, part.log_density(tries).argmax(axis=1)]
         ends = climb(target, starts, source[walk], ascent, best=top, held=held[walk])
         near_top = possible & (ends.value > top[source[walk]] - PLATEAU_DEPTH)
-        level = (distance >= far) & (last - ends.value < np.log(_GROWTH) + 0.1)
+        level = (distance >= far[walk]) & (last - ends.value < np.log(_GROWTH) + 0.1)
         runs_off[walk[near_top & level]] = True
-        going = near_top & ~runs_off[walk] & (distance < _FARTHEST)
+        going = near_top & ~runs_off[walk] & (distance < np.maximum(far[walk], _FARTHEST))
         heading = (ends.point - points) * np.where(np.isinf(last), _GROWTH - 1, _GROWTH)[:, None]
         walk, points, heading = walk[going], ends.point[going], heading[going]
         last, distance = ends.value[going], distance[going] * _GROWTH

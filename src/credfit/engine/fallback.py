@@ -9,7 +9,7 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mixing
 from credfit.engine.adaptation import Pool
-from credfit.engine.algebra import effective_count, join, normalised, resample, select
+from credfit.engine.algebra import effective_count, gather, join, normalised, resample, select
 from credfit.engine.evidence import bridge
 from credfit.engine.learning import Lesson, learn
 from credfit.engine.monitor import Monitor
@@ -29,6 +29,9 @@ _OFFERS_PER_CYCLE = 6
 _CYCLES_PER_BATCH = 16
 _LESSON_SIZE = 12_000
 _GAP_PER_CYCLE = 4e-5  # posterior mass that the proposal covers thinly
+_SETTLING_ROUNDS = 12  # at most; they stay short while the evidence is rising fast
+_LARGE_RISE = 0.08
+_LEAST_GAIN = 0.05  # in mean log density
 _GOOD_ACCEPTANCE = 0.5
 _DRAWS_PER_TERM = 25  # effective, for each coordinate of each component
 
@@ -61,7 +64,9 @@ class Fallback:
         if not pool.cost()[0] < _COST_THAT_NEEDS_TEMPERING:
             particles = temper(target, proposal.broad, rng, self.monitor)
             if particles is not None:
-                archive = proposal.evaluate(target, particles)
+                # Tempering tends to stop short of a narrow part, and offers to stay in it.
+                narrow = self._some(archive, particles.shape[2] // 4)
+                archive = join([proposal.evaluate(target, particles), narrow], axis=-1)
             search = Search(target, rng)
             search.peaks = peaks
             peaks = search.absorb(self._some(archive, 16 if target.batched else 4).points)
@@ -77,34 +82,47 @@ class Fallback:
         return batch.pick(self.rng.permutation(batch.log_density.shape[1])[None, :count])
 
     def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> None:
-        target = self.target
         state = self._some(archive, self._chains)
-        local = LocalMoves(target, self.rng)
+        local = LocalMoves(self.target, self.rng)
         worth = 0.2 * archive.log_density.size
         lesson, _ = self._lesson(proposal, archive, worth, None)
-        earlier, acceptance = None, 1.0
-        for number, planned in enumerate(_CYCLES):
-            cycles = 2 * round(planned * max(1, self.ess / 2000) / 2)
-            steps = 1 if acceptance > 0.25 else 2 if acceptance > 0.08 else 4
+        proposal = learn(self.target, proposal, modes, lesson, self.rng)
+        earlier, acceptance, plan = None, 0.0, list(_CYCLES)
+        for number in range(len(plan) + _SETTLING_ROUNDS):
+            cycles = 2 * round(plan[0] * max(1, self.ess / 2000) / 2)
+            steps = 1 if acceptance > 0.25 else 2 if acceptance > 0.08 else 3
             self.monitor.stage(
                 "running chains", cycles * self._chains * (_OFFERS_PER_CYCLE + steps)
             )
-            proposal = self._refit(proposal, modes, lesson, worth, acceptance)
             state = local.run(state, proposal, archive.points, 6 * steps, tune=True)
             stretch = self._run_round(state, proposal, local, archive.points, cycles, steps)
             state, acceptance = select(stretch.trace, np.s_[..., -1]), stretch.acceptance
             record = self._record(stretch)
-            # A proposal fitted to where the chains stand would flush them out of rare places,
-            # and then forget those places. So it learns from their past, and from much of it.
-            past = Batch(*(f[..., :-3].reshape(*f.shape[:-2], -1) for f in stretch.trace))
-            kept = self._some(archive, past.log_density.size * (3 if number else 1) // 2)
-            archive = self._some(join([kept, past], axis=-1), _LESSON_SIZE)
-            worth = record.ess + 0.6 * worth
+            rise = np.inf if earlier is None else record.log_evidence - earlier.log_evidence
+            is_settling = rise > _LARGE_RISE and number < _SETTLING_ROUNDS
+            archive = self._remembered(archive, stretch.trace, 0.3 if is_settling else 1.5)
+            worth = record.ess + (0.2 if is_settling else 0.6) * worth
             lesson, probe = self._lesson(proposal, archive, worth, stretch.offers)
-            gap = probe.gaps(target, proposal, np.array([record.log_evidence]))[0][0]
-            if self._judge(record, earlier, gap):
+            gap = probe.gaps(self.target, proposal, np.array([record.log_evidence]))[0][0]
+            plan = plan if is_settling else plan[1:]
+            if self._judge(record, earlier, gap) or not plan:
                 return
             earlier = record
+            # A new fit is a gamble, so one that serves is kept while the chains only run longer.
+            if gap > _GAP_PER_CYCLE * cycles or record.ess < 0.6 * record.chains[0].size:
+                proposal = learn(self.target, proposal, modes, lesson, self.rng)
+                if acceptance < _GOOD_ACCEPTANCE and not is_settling:
+                    proposal = self._split(proposal, modes, lesson, worth)
+
+    def _remembered(self, archive: Batch, trace: Batch, memory: float) -> Batch:
+        """The chains' past states, with ``memory`` times as many older ones.
+
+        A proposal fitted to where the chains stand would flush them out of rare places, and
+        then forget those places. So it learns from their past, and from much of it.
+        """
+        past = Batch(*(field[..., 2:-2].reshape(*field.shape[:-2], -1) for field in trace))
+        kept = self._some(archive, round(memory * past.log_density.size))
+        return self._some(join([kept, past], axis=-1), _LESSON_SIZE)
 
     def _run_round(
         self,
@@ -162,17 +180,23 @@ class Fallback:
         )
         return probe.added_to(lesson), probe
 
-    def _refit(
-        self, proposal: Proposal, modes: Indices, lesson: Lesson, worth: float, acceptance: float
-    ) -> Proposal:
-        components = 1 if proposal.learned is None else proposal.learned.log_weight.shape[1]
-        split = (
-            acceptance < _GOOD_ACCEPTANCE
-            and components <= 8
-            and worth > components * _DRAWS_PER_TERM * self.target.dimension
+    def _split(self, proposal: Proposal, modes: Indices, lesson: Lesson, worth: float) -> Proposal:
+        """Twice the components, if the draws can pay for them and they fit clearly better."""
+        target, components = self.target, proposal.mixtures[0].log_weight.shape[1]
+        if components > 8 or worth < components * _DRAWS_PER_TERM * target.dimension:
+            return proposal
+        finer = learn(target, proposal, modes, lesson, self.rng, split=True)
+        finer = learn(target, finer, modes, lesson, self.rng)
+        points = gather(lesson.points, resample(lesson.weights, 1000, self.rng))
+        log_prior = target.log_prior(points)
+        gains = finer.log_density(target, points, log_prior) - proposal.log_density(
+            target, points, log_prior
         )
-        proposal = learn(self.target, proposal, modes, lesson, self.rng, split=split)
-        return learn(self.target, proposal, modes, lesson, self.rng) if split else proposal
+        return (
+            finer
+            if gains.mean() > _LEAST_GAIN + 4 * components * target.dimension / worth
+            else proposal
+        )
 
     def _record(self, stretch: _Stretch) -> Round:
         chains = self.target.present(stretch.trace.points)[0]

@@ -14,6 +14,7 @@ from credfit.engine.unbounding import bounded_rows, rebound, unbound
 _WIDE_SHARE = 0.06
 _WIDE_FREEDOM = 3.0
 _WIDE_VARIANCE = 1.8
+_STRIDE_SHARE = 0.5
 _CHUNK_VALUES = 24_000
 
 
@@ -103,23 +104,32 @@ class Mixture(NamedTuple):
         return self._by_component(latent, components, forward=False)
 
     def nudge(
-        self, rng: np.random.Generator, points: Floats, components: Indices, stride: Floats
-    ) -> Floats:
-        """A Crank-Nicolson step in each point's latent space; a stride of one forgets the point.
+        self, rng: np.random.Generator, points: Floats, components: Indices
+    ) -> tuple[Floats, Floats]:
+        """A short step in each point's latent space, and how far it is from being reversible.
 
-        The step is reversible for that component, so it is accepted like an independent draw.
+        Most are Crank-Nicolson steps, which are reversible for the component. The rest are
+        strides along one latent axis, which can carry a point far down a funnel or valley.
         """
         latent = self._by_component(points, components, forward=True)
-        radius = np.einsum("sdn,sdn->sn", latent, latent)
         freedom = gather(self.freedom, components)
         core_height, wide_height = self._log_heights()
         heights = gather(core_height[..., 0], components), wide_height
+        radius = np.vecdot(latent, latent, axis=1)
         core, wide = self._log_radial(radius, freedom, heights)
         is_wide = rng.logistic(size=radius.shape) < wide - core
         scale = _draw_scale(rng, freedom, is_wide, latent.shape[1], radius)
-        noise = (stride * scale)[:, None] * rng.standard_normal(latent.shape)
-        moved = np.sqrt(1 - stride**2)[:, None] * latent + noise
-        return self._by_component(moved, components, forward=False)
+        stride = 0.8 * 0.1 ** rng.random(radius.shape)  # short ones free a chain that is stuck
+        noise = rng.standard_normal(latent.shape)
+        mixed = np.sqrt(1 - stride**2)[:, None] * latent + (stride * scale)[:, None] * noise
+        # The first axis shapes all the others, so it gets half of the strides.
+        axis = rng.integers(-latent.shape[1], latent.shape[1], radius.shape).clip(0)
+        along = np.arange(latent.shape[1])[:, None] == axis[:, None]
+        is_stride = rng.random(radius.shape) < _STRIDE_SHARE
+        moved = np.where(is_stride[:, None], latent + along * noise * 5 * stride[:, None], mixed)
+        after = self._log_radial(np.vecdot(moved, moved, axis=1), freedom, heights)
+        log_ratio = np.where(is_stride, log_add(*after) - log_add(core, wide), 0.0)
+        return self._by_component(moved, components, forward=False), log_ratio
 
     def _by_component(self, points: Floats, components: Indices, *, forward: bool) -> Floats:
         """Map each point by its own component, in tiles that each belong to just one."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import gather, join, log_sum
+from credfit.engine.mixture import Mixture
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
@@ -61,6 +62,16 @@ def retuned(scale: float, taken: Mask, goal: float, eagerness: float = 1) -> flo
     return scale * math.exp(eagerness * (np.count_nonzero(taken) / max(taken.size, 1) - goal))
 
 
+def nudged_offers(
+    points: Floats, mixture: Mixture, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Offers that follow the mixture's shape, and their log proposal ratio."""
+    terms = mixture.log_terms(points)
+    component = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)
+    offers, log_ratio = mixture.nudge(rng, points, component)
+    return offers, log_ratio + log_sum(terms, axis=1) - log_sum(mixture.log_terms(offers), axis=1)
+
+
 class LocalMoves:
     """Crank-Nicolson and differential-evolution steps, which free chains that offers miss."""
 
@@ -72,24 +83,16 @@ class LocalMoves:
         self, state: Batch, proposal: Proposal, archive: Floats, steps: int, *, tune: bool
     ) -> Batch:
         """Take ``steps`` steps, in each of which every chain makes one move or the other."""
-        rng, mixture = self.rng, proposal.mixtures[0]
+        rng = self.rng
         points, log_density, _ = state
-        terms = mixture.log_terms(points)
         for _ in range(steps):
-            shape = log_density.shape
-            component = (terms + rng.gumbel(size=terms.shape)).argmax(axis=1)
-            stride = 0.8 * 0.1 ** rng.random(shape)  # short ones free a chain that is stuck
-            is_nudge = rng.random(shape) < 0.65
-            offers = np.where(
-                is_nudge[:, None],
-                mixture.nudge(rng, points, component, stride),
-                differential_offers(points, archive, self.scale, rng),
-            )
-            offered, offered_terms = self.target.log_density(offers), mixture.log_terms(offers)
-            correction = log_sum(terms, axis=1) - log_sum(offered_terms, axis=1)
-            taken = accepted(offered - log_density + np.where(is_nudge, correction, 0.0), rng)
+            is_nudge = rng.random(log_density.shape) < 0.65
+            nudged, log_ratio = nudged_offers(points, proposal.mixtures[0], rng)
+            differential = differential_offers(points, archive, self.scale, rng)
+            offers = np.where(is_nudge[:, None], nudged, differential)
+            offered = self.target.log_density(offers)
+            taken = accepted(offered - log_density + np.where(is_nudge, log_ratio, 0.0), rng)
             points = np.where(taken[:, None], offers, points)
-            terms = np.where(taken[:, None], offered_terms, terms)
             log_density = np.where(taken, offered, log_density)
             if tune:
                 self.scale = min(3.0, retuned(self.scale, taken[~is_nudge], 0.25))

@@ -11,13 +11,14 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import gather, normalised, resample
 from credfit.engine.learning import Lesson
-from credfit.engine.moves import accepted, differential_offers, retuned
+from credfit.engine.moves import accepted, differential_offers, nudged_offers, retuned
 from credfit.engine.proposal import Proposal
 from credfit.engine.tail_boost import TailBoost
 from credfit.engine.target import Target
 
 _THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
 _LEAST_FAVOURED_MASS = 2e-3
+_SHORT_WALK = 6  # longer ones also follow the proposal's shape, which takes them down a funnel
 _LOCAL = 0.5
 _SHARE_OF_LESSON = 0.35
 
@@ -61,7 +62,7 @@ def probe_tails(
     rng: np.random.Generator,
     *,
     walks: int,
-    steps: int = 6,
+    steps: int = _SHORT_WALK,
 ) -> Probe:
     """Walk on the posterior with its tails raised, starting from the weighted draws."""
     raised = TailBoost.of(lesson.points, lesson.log_density, lesson.weights[:, None])
@@ -76,24 +77,31 @@ def probe_tails(
     points, log_density = gather(lesson.points, starts), gather(lesson.log_density, starts)
     level, scale, visited = log_density + boost(points, log_density), 0.8, []
     for step in range(1, steps + 1):
-        # Steps taken from neighbours in the same tail run along it, wherever it has turned.
-        spread = np.where(rng.random(walks) < _LOCAL, walks // 24, walks)
-        partners = (
-            np.arange(walks) + rng.integers(-spread, spread + 1, (len(points), 2, walks))
-        ) % walks
-        offers = differential_offers(points, points, scale, rng, partners)
+        log_ratio: Floats | float = 0.0
+        is_nudge = steps > _SHORT_WALK and step % 4 == 1
+        if is_nudge and proposal.wide is not None:
+            offers, log_ratio = nudged_offers(points, proposal.wide, rng)
+        else:
+            offers = differential_offers(points, points, scale, rng, _partners(points, rng))
         offered = target.log_density(offers)
         offered_level = offered + boost(offers, offered)
-        taken = accepted(offered_level - level, rng)
+        taken = accepted(offered_level - level + log_ratio, rng)
         points = np.where(taken[:, None], offers, points)
         log_density = np.where(taken, offered, log_density)
         level = np.where(taken, offered_level, level)
-        scale = retuned(scale, taken, 0.3, eagerness=3)
+        scale = scale if is_nudge else retuned(scale, taken, 0.3, eagerness=3)
         if step in (steps // 2, 3 * steps // 4, steps):
             visited.append((points, log_density))
     points, log_density = (np.concatenate(part, axis=-1) for part in zip(*visited, strict=True))
     log_weight = -boost(points, log_density) - np.tile(np.log(gather(favour, starts)), len(visited))
     return Probe(points, log_density, normalised(log_weight), raised.distance(points)[:, 0])
+
+
+def _partners(points: Floats, rng: np.random.Generator) -> Indices:
+    """Often neighbours in the same tail, so that steps run along it, wherever it has turned."""
+    sources, _, walks = points.shape
+    spread = np.where(rng.random(walks) < _LOCAL, walks // 24, walks)
+    return (np.arange(walks) + rng.integers(-spread, spread + 1, (sources, 2, walks))) % walks
 
 
 def _tail_by_tail(points: Floats, raised: TailBoost) -> Indices:
