@@ -143,9 +143,7 @@ def test_a_profile_refits_the_other_parameters():
     )
 
 
-@pytest.mark.parametrize(
-    "measured", [-1.0, 0.5, 1.5]
-)
+@pytest.mark.parametrize("measured", [-1.0, 0.5, 1.5, 2.0])
 def test_near_a_bound_the_interval_is_feldman_and_cousins(measured):
     def p_value(flux):
         draws = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000, flux)
@@ -158,13 +156,14 @@ def test_near_a_bound_the_interval_is_feldman_and_cousins(measured):
         assert p_value(end) == pytest.approx(0.1, abs=5 * binomial_error(0.1, 20_000))
 
 
+@pytest.mark.parametrize("bounds", [{"flux": (0, None)}, None])
 @pytest.mark.parametrize("count", [0, 1, 7])
-def test_an_interval_of_counts_is_at_least_the_exact_central_one(count):
-    estimate = of_fluxes([count], cf.noise.Poisson(), bounds={"flux": (0, None)})
+def test_an_interval_of_counts_is_at_least_the_exact_central_one(count, bounds):
+    estimate = of_fluxes([count], cf.noise.Poisson(), bounds=bounds)
     low, high = estimate.interval("flux", 0.9, n=10_000)
     most = 0.05 + 5 * binomial_error(0.05, 10_000)
     assert 0.03 < stats.poisson.cdf(count, high) < most
-    assert stats.poisson.sf(count - 1, low) < most if count else low == 0
+    assert stats.poisson.sf(count - 1, low) < most if count else low < 1e-4
 
 
 def test_an_end_that_the_data_do_not_set_is_infinite():

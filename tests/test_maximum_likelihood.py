@@ -132,7 +132,9 @@ NOISES = {
 @pytest.mark.parametrize("name", NOISES)
 def test_every_noise_finds_the_top_and_curvature_of_its_own_likelihood(name):
     data, log_terms = NOISES[name]
-    estimate = cf.maximum_likelihood(decay, data, bounds={"tau": (0.1, 30)})
+    estimate = cf.maximum_likelihood(
+        decay, data, bounds={"a": (0, 500), "tau": (0.1, 30), "c": (-50, 50)}
+    )
     best, factor = numbers(estimate.values), np.linalg.cholesky(estimate.covariance)
 
     def fall(whitened):
@@ -355,3 +357,26 @@ def test_a_plain_fit_and_its_print_load_no_scipy():
         "assert not {'scipy', 'pandas'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_with_no_peak_its_place_is_not_determined():
+    def peak(x, height, centre):
+        return height * np.exp(-((x - centre) ** 2))
+
+    estimate = cf.maximum_likelihood(peak, X, -Y, 5, bounds={"height": (0, 9), "centre": (0, 10)})
+    assert estimate.on_bounds == {"height": "lower"} and estimate.errors["centre"] == np.inf
+    assert "do not determine 'centre'" in str(estimate)
+
+
+def test_a_background_that_cannot_go_negative_is_on_a_bound_unasked():
+    def peak(x, height, width, level):
+        return height * np.exp(-(((x - 5) / width) ** 2)) + level
+
+    data = cf.Dataset(X, np.random.default_rng(1).poisson(peak(X, 9, 1, 0)), cf.noise.Poisson())
+    start = {"height": 5, "width": 1.3, "level": 0.5}
+    free, bounded = (
+        cf.maximum_likelihood(peak, data, start=start, bounds=bounds)
+        for bounds in (None, {"level": (0, None)})
+    )
+    assert free.on_bounds == bounded.on_bounds == {"level": "lower"}
+    assert free.errors == pytest.approx(bounded.errors, rel=1e-2)

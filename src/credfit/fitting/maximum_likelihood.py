@@ -82,10 +82,14 @@ def _notes(maximum: Maximum) -> tuple[str, ...]:
     if maximum.is_rounding:
         notes.append("the residuals are little more than rounding, so the errors are rough")
     for row in maximum.sides.nonzero()[0]:
+        if maximum.is_rounding and target.of_noise[row]:
+            continue
         side = int(maximum.sides[row] > 0)
-        name, bound = target.parameters.names[row], target.parameters.priors[row].support[side]
+        name, bound = target.parameters.names[row], maximum.bound(row)
+        is_given = bound == target.parameters.priors[row].support[side]
+        where = f"{bound:.12g}" if is_given else "past which the data are impossible"
         notes.append(
-            f"the best fit of {name!r} is on its {('lower', 'upper')[side]} bound, {bound:.12g}; "
+            f"the best fit of {name!r} is on its {('lower', 'upper')[side]} bound, {where}; "
             "its error is one-sided, and the others' are with it held there"
         )
     if maximum.undetermined.any() and maximum.sides.any():

@@ -205,7 +205,7 @@ class Estimate(Printed):
         def find() -> tuple[float, float]:
             profiler = Profiler(maximum, row)
             ends = intervals.profile_ends(profiler, level)
-            if method == "profile" or maximum.is_rounding:
+            if method == "profile" or maximum.is_rounding or maximum.target.measured[row]:
                 return ends
             if method == "auto" and intervals.profile_covers(maximum, row, level, ends):
                 return ends
@@ -288,7 +288,7 @@ class Estimate(Printed):
         maximum = self._maximum
         best = maximum.values(maximum.point[None])[:, 0]
         for row in maximum.sides.nonzero()[0]:
-            best[row] = self._parameters.priors[row].support[int(maximum.sides[row] > 0)]
+            best[row] = maximum.bound(row)
         return best
 
     @property

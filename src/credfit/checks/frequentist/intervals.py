@@ -30,11 +30,11 @@ def profile_covers(maximum: Maximum, row: int, level: float, ends: tuple[float, 
         target.points >= MANY_POINTS or (target.is_normal and row != target.scale)
     ):
         return False
-    if ends[0] <= target.low[0, row] or ends[1] >= target.high[0, row]:
-        return False
     rise = theoretical_rise(target, level)
     if target.scale is not None and row != target.scale:
         rise = target.points * math.expm1(rise / target.points)
+    if not maximum.is_clear_of_bounds(maximum.point, 2 * math.sqrt(rise)):
+        return False
     reach = math.sqrt(rise) * maximum.errors[row]
     return all(abs(abs(end - maximum.point[row]) / reach - 1) < PARABOLA for end in ends)
 

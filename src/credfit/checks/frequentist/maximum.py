@@ -8,7 +8,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.checks.frequentist.direct import direct_maximum
-from credfit.checks.frequentist.optimum import highest_summit
+from credfit.checks.frequentist.optimum import highest_summit, walls, with_wall_as_bound
 from credfit.checks.frequentist.refit import FINE, full_step, newton
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
@@ -61,12 +61,25 @@ class Maximum:
             return 1.0
         return float(np.sqrt(self.target.points / self.target.dof))
 
+    def bound(self, row: int) -> float:
+        """The value of a parameter that is on a bound."""
+        parameters, side = self.target.parameters, int(self.sides[row] > 0)
+        given = parameters.priors[row]
+        if given.bounds[side] == (parameters.low, parameters.high)[side][row]:
+            return given.support[side]
+        return float(parameters.values(self.point[:, None])[row, 0])
+
     def values(self, points: Floats) -> Floats:
         """The user's values, (parameters, rows), of (rows, coordinates), scatter corrected."""
         values = self.target.parameters.values(points.T)
         if (scale := self.target.scale) is not None:
             values[scale] *= self.correction
         return values
+
+    def is_clear_of_bounds(self, point: Floats, sigmas: float) -> bool:
+        """Whether no bound is within that many errors of a point, where it would cut a tail."""
+        reach, target = sigmas * self.errors, self.target
+        return bool(((point - reach > target.low) & (point + reach < target.high)).all())
 
     def off_bounds(self, points: Floats, held: Mask | None = None) -> Floats:
         """Starts for a refit. A width of zero, for one, has no slope by which to leave."""
@@ -121,7 +134,10 @@ def _by_engine(target: LikelihoodTarget, rng: np.random.Generator) -> Maximum:
         )
 
     def examined() -> Maximum:
-        return _examine(target, target.settled(highest_summit(target, rng), FINE))
+        ends = with_wall_as_bound(target, target.settled(highest_summit(target, rng), FINE))
+        found = _examine(target, ends)
+        is_walled = not found.sides.any() and walls(target, ends).any()
+        return replace(found, converged=False) if is_walled else found
 
     return _with_batches(target, rng, examined, None)
 
@@ -235,9 +251,16 @@ def _with_one_sided_errors(maximum: Maximum, here: Expansion) -> Maximum:
     rough = np.minimum(1 / steepness, maximum.target.width[0])
     rough = np.where(maximum.sides != 0, np.where(rough < np.inf, rough, 1.0), 0.0)
     trial, errors = replace(maximum, factor=maximum.factor + np.diag(rough)), rough.copy()
+    idle = np.zeros(len(rough), dtype=bool)
     for row in np.flatnonzero(maximum.sides):
-        end = Profiler(trial, int(row)).end(-maximum.sides[row], 1.0)
+        profiler = Profiler(trial, int(row))
+        end = profiler.end(-maximum.sides[row], 1.0)
         errors[row] = abs(end - maximum.point[row])
-    endless = np.isinf(errors)
-    factor = maximum.factor + np.diag(np.where(endless, rough, errors))
-    return replace(maximum, factor=factor, undetermined=maximum.undetermined | endless)
+        # One that makes no difference has only drifted onto its bound.
+        idle[row] = np.isinf(end) or profiler.at(end)[1] < 1e3 * _LEVEL
+    return replace(
+        maximum,
+        factor=maximum.factor + np.diag(np.where(idle, 0.0, errors)),
+        sides=maximum.sides * ~idle,
+        undetermined=maximum.undetermined | idle,
+    )

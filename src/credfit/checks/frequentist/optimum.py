@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Mask
 from credfit.checks.frequentist.direct import looks_like_noise
 from credfit.checks.frequentist.refit import FINE, refit
 from credfit.checks.frequentist.target import LikelihoodTarget
@@ -28,6 +28,31 @@ def highest_summit(target: LikelihoodTarget, rng: np.random.Generator) -> Summit
             ends = found
     target.likelihood.recheck(target.probes(rng, near=ends.point.T))
     return ends
+
+
+def walls(target: LikelihoodTarget, ends: Summits) -> Mask:
+    """Where (below or above, coordinates) the likelihood ends at the maximum, inside the bounds.
+
+    Expected counts that would go negative do that. The curvature there is endless, so that the
+    likelihood hardly falls over what seems to be an error.
+    """
+    moves = np.diag(1 / column_norms(ends.root[0]))
+    trials = (ends.point.T + np.hstack([-moves, moves]))[None]
+    is_inside = (target.log_prior(trials) > -np.inf).reshape(2, -1)
+    falls = (ends.value - target.log_density(trials)).reshape(2, -1)
+    mask: Mask = is_inside & (falls == np.inf) & (falls[::-1] < _BETTER)
+    return mask
+
+
+def with_wall_as_bound(target: LikelihoodTarget, ends: Summits) -> Summits:
+    """A wall that stops one parameter alone becomes its bound, which refits can slide along."""
+    if len(found := np.argwhere(walls(target, ends))) != 1:
+        return ends
+    (side, row), start = found[0], ends.point.copy()
+    inward = (1, -1)[side] / column_norms(ends.root[0])[row]
+    (target.parameters.low, target.parameters.high)[side][row] = start[0, row] + inward
+    start[0, row] += 2 * inward
+    return refit(target, start, None, FINE)
 
 
 def _is_highest(target: LikelihoodTarget, ends: Summits, rng: np.random.Generator) -> bool:

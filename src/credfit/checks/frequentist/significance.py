@@ -47,7 +47,6 @@ def null_p_value(
     held = np.isin(np.arange(target.dimension), rows)
     start = maximum.point.copy()
     start[rows] = list(null.values())
-    is_inner = bool(((start > target.low) & (start < target.high))[0, rows].all())
     start = maximum.just_inside(start)
     offsets = (start - maximum.point)[rows]
     shift = np.linalg.lstsq(maximum.factor[rows], offsets)[0]
@@ -69,9 +68,11 @@ def null_p_value(
             1, math.sqrt(parabola)
         )
         is_normal = target.is_normal and (target.scale is None or not held[target.scale])
+        is_inner = maximum.is_clear_of_bounds(ends.point[best], math.sqrt(statistic))
         is_regular = is_inner and is_parabola and not (idle.any() or maximum.sides.any())
         simulate = not (is_regular and (is_normal or target.points >= MANY_POINTS))
-    if not simulate or statistic == math.inf:
+    # Simulations draw their own calibration factors, so they cannot test one.
+    if not simulate or statistic == math.inf or target.measured[rows].any():
         return Tested(statistic, len(rows), p_value, p_value, 0)
     found = held_ratios(maximum, ends.point[best], held, count, np.random.default_rng(seed))
     signs = np.sign(side * (found.points[:, rows[0]] - start[rows[0]])) if side else 1.0
