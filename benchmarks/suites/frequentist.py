@@ -16,8 +16,7 @@ SAME_QUARTILES = 5 * 1.36 / 1.35 * np.sqrt(1 / PEER_SETS + 1 / 3000)
 FIT_CAPTION = """\
 Milliseconds for the values and errors, with the statement of the problem. All start at the same
 point, about three errors from the truth, with no bounds and no derivatives. lmfit is `minimize` on
-a residual function, and lmfit-model is `Model.fit`;
-iminuit is `LeastSquares` with MIGRAD and HESSE."""
+a residual function, and lmfit-model is `Model.fit`; iminuit is `LeastSquares` with HESSE."""
 BOOTSTRAP_CAPTION = f"""\
 Seconds to simulate and refit 3000 data sets; credfit's include the first fit. The loop over
 `scipy.optimize.curve_fit` starts each set at the best fit. It is scaled from {PEER_SETS} sets."""

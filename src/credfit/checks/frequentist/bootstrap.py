@@ -42,7 +42,7 @@ def _shared_first_step(maximum: Maximum) -> Callable[[Floats], Floats] | None:
     if not (bend < _STRAIGHT).all():
         return None
     values = target.parameters.values(point[:, None])
-    sd = term.points.settings["sd"] if term.scatter is None else values[term.scatter]
+    sd = term.points.settings["sd"] if term.scatter is None else term.fitted["sd"](values)
     gains = np.linalg.pinv((behind - ahead) / 2) @ axes / np.reshape(sd, (-1, 1))
     curve = term.curve(values)
     return lambda y: (y - curve) @ gains

@@ -17,6 +17,8 @@ from credfit.noise.base import ANY
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.measurements import Measurements
 from credfit.problem.terms.base import Term
+from credfit.problem.terms.least_squares import LeastSquares
+from credfit.running.workers import keep_temporaries_in_memory
 
 _BLOCK_VALUES = 1_000_000  # simulated measurements held at once
 _SETTLING_ROUNDS = 3
@@ -119,6 +121,7 @@ class LikelihoodTarget(FitTarget):
         self, values: Floats, count: int, rng: np.random.Generator
     ) -> Iterator[list[Replica]]:
         """``count`` repeats of the experiment with these true values, a block at a time."""
+        keep_temporaries_in_memory()
         size = max(2, _BLOCK_VALUES // self.size)
         for first in range(0, count, size):
             rows = min(size, count - first)
@@ -150,6 +153,11 @@ class LikelihoodTarget(FitTarget):
 
 
 def _replica(term: Any, values: Floats, truths: Floats, rng: np.random.Generator) -> Replica:
+    if type(term) is LeastSquares:  # one curve serves all rows
+        sd = term.points.settings["sd"] if term.scatter is None else term.fitted["sd"](values)
+        y = rng.standard_normal((truths.shape[1], term.dataset.layout.count))
+        y *= sd
+        return Replica(np.add(y, term.curve(values[:, None]), out=y))
     if term.dataset.x_errors is None:
         return Replica(term.simulate(truths, None, rng))
     return Replica(*term.replica(values[:, None], truths, rng))

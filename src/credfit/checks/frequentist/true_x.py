@@ -154,6 +154,9 @@ class ProfiledX(Independent):
         terms: Floats = found.log_terms + self._adjustment(points, sources)
         return terms
 
+    def adequacy(self, values: Floats, sources: Indices | None) -> Any:
+        return Term.adequacy(self, values, sources)
+
     def residuals(self, values: Floats, sources: Indices | None) -> Floats:
         found, (points, _) = (
             self._solve(values, sources),
@@ -161,9 +164,6 @@ class ProfiledX(Independent):
         )
         in_y = points.residuals(found.model)
         return np.copysign(np.hypot(in_y, found.offset), in_y)
-
-    def adequacy(self, values: Floats, sources: Indices | None) -> Any:
-        return Term.adequacy(self, values, sources)
 
     def linearise(
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None
