@@ -81,7 +81,7 @@ def _notes(maximum: Maximum) -> tuple[str, ...]:
         notes.insert(0, left_out_note(left_out))
     if maximum.is_rounding:
         notes.append("the residuals are little more than rounding, so the errors are rough")
-    for row in maximum.sides.nonzero()[0]:
+    for row in maximum.sides.nonzero()[0].tolist():
         if maximum.is_rounding and target.of_noise[row]:
             continue
         side = int(maximum.sides[row] > 0)

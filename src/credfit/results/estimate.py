@@ -287,7 +287,7 @@ class Estimate(Printed):
     def _best(self) -> Floats:
         maximum = self._maximum
         best = maximum.values(maximum.point[None])[:, 0]
-        for row in maximum.sides.nonzero()[0]:
+        for row in maximum.sides.nonzero()[0].tolist():
             best[row] = maximum.bound(row)
         return best
 
