@@ -287,3 +287,39 @@ def test_a_plain_fit_loads_only_numpy():
     )
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_phase_needs_a_prior(seed):
+    def wave(x, height, phase):
+        return height * np.sin(3 * x + phase)
+
+    with pytest.raises(cf.ImproperPosterior, match="'phase'.*Periodic"):
+        cf.fit(wave, X, wave(X, 5, 1) + Y - line(X, 2, 1), ERRORS, start={"phase": 1}, seed=seed)
+
+
+@pytest.mark.parametrize("wrap", [lambda value: value, float])
+@pytest.mark.parametrize("unit", [1e-12, 1e-24, 1e24])
+def test_a_flat_prior_needs_no_hint_of_the_size(unit, wrap):
+    post = cf.fit(lambda x, m, b: m * x + wrap(b) * unit, X, Y, ERRORS, seed=1)
+    assert_moments(post.chains * [1, unit], *exact_line())
+
+
+def test_an_activation_energy_in_joules_needs_no_start():
+    def rate(temperature, factor, energy):
+        return factor * np.exp(-energy / (1.380649e-23 * temperature))
+
+    temperature = np.linspace(300, 400, 12)
+    measured = rate(temperature, 1e13, 1.2e-19)
+    best = cf.fit(rate, temperature, measured, 0.05 * measured, seed=1).best
+    assert list(best.values()) == pytest.approx([1e13, 1.2e-19], rel=1e-4, abs=0)
+
+
+def test_a_calibration_with_flat_priors_keeps_its_precision():
+    def decay(x, height, time):
+        return height * np.exp(-x / time)
+
+    data = cf.Dataset(X, decay(X, 20, 3) + Y - line(X, 2, 1), ERRORS, calibration=0.1)
+    for seed in range(3):
+        post = cf.fit(decay, data, priors={"time": (0.1, 30)}, seed=seed)
+        assert abs(post["time"].mean() - 3) < 4 * post["time"].std() < 1

@@ -92,3 +92,48 @@ def test_data_hidden_in_the_function_do_not_blow_up_a_batch():
 def test_a_function_that_forgets_to_sum_is_told_so():
     with pytest.raises(cf.InputError, match="sum over the data"):
         cf.sample(lambda m: -((Y - m) ** 2), {"m": (0, 20)})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_walker_is_a_start_and_a_mode_at_zero_is_kept(seed):
+    def two_modes(t):
+        return np.logaddexp(np.log(0.1) - 0.5 * t @ t, np.log(0.9) - 0.5 * (t - 300) @ (t - 300))
+
+    walkers = np.random.default_rng(seed).normal([[0], [300]] * 4, 1, (8, 2))
+    post = cf.sample_density(two_modes, walkers, seed=seed)
+    assert_moments(post.chains, 270, np.sqrt(1 + 0.09 * 300**2))
+
+
+def test_a_box_inside_the_function_is_searched_throughout():
+    def boxed(t):
+        if not (0 < t[0] < 1000 and -np.pi < t[1] < np.pi):
+            return -np.inf
+        return np.logaddexp(-0.5 * (t[0] - 5) ** 2, -0.5 * (t[0] - 900) ** 2)
+
+    post = cf.sample_density(boxed, [5, 0], seed=1)
+    assert_moments(post.chains, [452.5, 0], [np.hypot(1, 447.5), np.pi / np.sqrt(3)])
+
+
+def test_a_spike_on_a_wall_of_the_function():
+    def gamma(t):
+        return -0.7 * np.log(t[0]) - t[0] if t[0] > 0 else -np.inf
+
+    assert_moments(cf.sample_density(gamma, [1.0], seed=1).chains, 0.3, np.sqrt(0.3))
+
+
+@pytest.mark.parametrize("start", [[0.2, 0.2, 0.2], [0.9, 0.001, 0.001]])
+def test_a_wall_that_is_not_a_box_is_not_taken_for_one(start):
+    def simplex(t):
+        return 0.0 if min(t) > 0 and sum(t) < 1 else -np.inf
+
+    assert_moments(cf.sample_density(simplex, start, seed=1).chains, 0.25, np.sqrt(3 / 80))
+
+
+def test_a_flat_ball_without_any_box():
+    post = cf.sample_density(lambda t: np.where(t @ t < 2, 0.0, -np.inf), np.full(4, 0.3), seed=1)
+    assert_moments(post.chains, 0, np.sqrt(2 / 6))
+
+
+def test_a_forgotten_minus_sign_is_refused():
+    with pytest.raises(cf.ImproperPosterior, match="improves"):
+        cf.sample_density(lambda t: 0.5 * np.sum(t * t, axis=-1), [1.0, 1.0], seed=1)

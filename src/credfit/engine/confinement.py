@@ -33,7 +33,7 @@ def unconfined(target: Target, peaks: Peaks) -> Mask:
     """
     free = np.zeros((target.sources, target.dimension), dtype=bool)
     top = peaks.value.max(axis=1)
-    tested = (peaks.value > top[:, None] - PLATEAU_DEPTH) & (peaks.log_mass > -np.inf)
+    tested = (peaks.value >= top[:, None] - PLATEAU_DEPTH) & (peaks.log_mass > -np.inf)
     tested &= ~peaks.mirrored | (peaks.mirrored.cumsum(axis=1) == 1)
     tested &= tested.cumsum(axis=1) <= _TESTED_PEAKS
     source, peak, coordinate = np.nonzero(tested[..., None] & target.unranged)
@@ -44,6 +44,11 @@ def unconfined(target: Target, peaks: Peaks) -> Mask:
     sd = column_norms(factor.mT)[rows, coordinate]
     degenerate = sd * column_norms(peaks.root)[source, peak, coordinate] > _DEGENERATE
     free[source[degenerate], coordinate[degenerate]] = True
+    # No proper density is this high; a climb has simply not ended.
+    is_far = np.abs(peaks.point[:, 0]) > 1e6 * (1 + np.abs(np.nan_to_num(target.hint)))
+    free |= is_far & target.unranged & (top[:, None] > 1e15)
+    if not target.single_peaked:
+        free |= _repeats(target, peaks)
     # A linear model's curvature is the same everywhere, so it has told all.
     if (target.single_peaked and target.linear[target.unranged].all()) or free.any(axis=1).all():
         return free
@@ -55,6 +60,36 @@ def unconfined(target: Target, peaks: Peaks) -> Mask:
     )
     free[source[runs_off], coordinate[runs_off]] = True
     return free
+
+
+def _repeats(target: Target, peaks: Peaks) -> Mask:
+    """The coordinates along which the highest peak recurs for ever, as a phase does."""
+    sources, _, dimension = peaks.point.shape
+    rows, highest = np.arange(sources), peaks.value.argmax(axis=1)
+    top, value = peaks.point[rows, highest], peaks.value[rows, highest]
+    sd = column_norms(peaks.factor[rows, highest].mT)
+    # Whole turns, and the nearest offset of an equal peak that differs in just one coordinate.
+    offsets = np.abs(peaks.point - top[:, None])
+    apart = offsets > 6 * sd[:, None]
+    alone = (
+        apart
+        & (apart.sum(axis=2) == 1)[..., None]
+        & (peaks.value > value[:, None] - 0.1)[..., None]
+    )
+    nearest = np.where(alone, offsets, np.inf).min(axis=1)
+    periods = np.stack(np.broadcast_arrays(nearest, 1.0, 2 * np.pi, 360.0), axis=2)
+    tried = (periods > 6 * sd[..., None]) & (periods < np.inf) & target.unranged[:, None]
+    outward = np.where(np.isinf(target.high), 1.0, -1.0)[..., None]
+    for turns in (1, 2, 5):
+        if not tried.any():
+            break
+        shifts = (
+            np.eye(dimension)[:, :, None] * np.where(tried, turns * outward * periods, 0.0)[:, None]
+        )
+        points = top[..., None] + shifts.reshape(sources, dimension, -1)
+        log_prior = np.where(tried.reshape(sources, -1), target.log_prior(points), -np.inf)
+        tried &= (target.log_density(points, log_prior) > value[:, None] - 1).reshape(tried.shape)
+    return tried.any(axis=2)
 
 
 def _walk(

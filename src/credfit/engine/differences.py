@@ -8,6 +8,7 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.engine.algebra import EPSILON, diagonal, times, triangular_root
 
+_FIRST_STEP = 1e-2  # of the reach
 _STENCIL_VALUES = 2_000_000  # bounds the memory of one call
 
 
@@ -38,7 +39,7 @@ def expand_by_differences(
     """
     dimension = points.shape[1]
     if previous is None:
-        root, step = diagonal(1 / reach), np.full(points.shape, 1e-2)
+        root, step = diagonal(1 / reach), np.full(points.shape, _FIRST_STEP)
         axes = diagonal(reach)
     else:
         root, axes = previous.root, np.linalg.inv(previous.root)
@@ -83,6 +84,23 @@ def expand_by_differences(
         times(root.mT, gradient),
         triangular_root(np.concatenate([updated, widest], axis=1)),
     )
+
+
+def felt_reach(
+    log_density: Callable[[Floats], Floats], points: Floats, reach: Floats, widest: Floats
+) -> Floats:
+    """``reach``, grown toward ``widest`` until first steps feel the curvature through rounding."""
+    while (growing := reach < 0.05 * widest).any():
+        moves = diagonal(_FIRST_STEP * reach)
+        found = log_density(
+            points[..., None] + np.concatenate([0 * moves[..., :1], moves, -moves], 2)
+        )
+        bend = np.abs(np.add(*np.split(found[:, 1:], 2, axis=1)) - 2 * found[:, :1])
+        growing &= bend < 1e8 * EPSILON * (1 + np.abs(found[:, :1]))
+        if not growing.any():
+            break
+        reach = np.where(growing, np.minimum(100 * reach, widest), reach)
+    return reach
 
 
 def _corners(log_density: Callable[[Floats], Floats], points: Floats, moves: Floats) -> Floats:

@@ -61,18 +61,26 @@ class Fallback:
         target, rng = self.target, self.rng
         archive = pool.blend.pick(resample(normalised(pool.blend.log_weight), 2000, rng))
         proposal = pool.proposals[-1]
-        if not pool.cost()[0] < _COST_THAT_NEEDS_TEMPERING:
+        is_blind = np.isinf(pool.log_evidence[0])  # no offer had any density
+        if is_blind or not pool.cost()[0] < _COST_THAT_NEEDS_TEMPERING:
             particles = temper(target, proposal.broad, rng, self.monitor)
+            if is_blind and particles is None:
+                stuck = np.tile(peaks.point[0, 0, :, None, None], (1, 4, 100))
+                self.keep(Outcome(stuck, (Finding(Fault.FEW_DRAWS),)))
+                return peaks
             if particles is not None:
                 # Tempering tends to stop short of a narrow part, and offers to stay in it.
-                narrow = self._some(archive, particles.shape[2] // 4)
+                narrow = self._some(archive, 0 if is_blind else particles.shape[2] // 4)
                 archive = join([proposal.evaluate(target, particles), narrow], axis=-1)
-            search = Search(target, rng)
-            search.peaks = peaks
-            peaks = search.absorb(self._some(archive, 16 if target.batched else 4).points)
+            peaks = self._climb_from(archive, peaks)
             proposal = laplace_proposal(target, peaks)
-        self._finish(proposal, group_peaks(target, peaks), archive)
-        return peaks
+        visited = self._finish(proposal, group_peaks(target, peaks), archive)
+        return self._climb_from(visited, peaks)
+
+    def _climb_from(self, batch: Batch, peaks: Peaks) -> Peaks:
+        search = Search(self.target, self.rng)
+        search.peaks = peaks
+        return search.absorb(self._some(batch, 16 if self.target.batched else 4).points)
 
     @property
     def _chains(self) -> int:
@@ -81,7 +89,8 @@ class Fallback:
     def _some(self, batch: Batch, count: int) -> Batch:
         return batch.pick(self.rng.permutation(batch.log_density.shape[1])[None, :count])
 
-    def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> None:
+    def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> Batch:
+        """Returns some of the states that the chains visited."""
         state = self._some(archive, self._chains)
         local = LocalMoves(self.target, self.rng)
         worth = 0.2 * archive.log_density.size
@@ -106,13 +115,14 @@ class Fallback:
             gap = probe.gaps(self.target, proposal, np.array([record.log_evidence]))[0][0]
             plan = plan if is_settling else plan[1:]
             if self._judge(record, earlier, gap) or not plan:
-                return
+                break
             earlier = record
             # A new fit is a gamble, so one that serves is kept while the chains only run longer.
             if gap > _GAP_PER_CYCLE * cycles or record.ess < 0.6 * record.chains[0].size:
                 proposal = learn(self.target, proposal, modes, lesson, self.rng)
                 if acceptance < _GOOD_ACCEPTANCE and not is_settling:
                     proposal = self._split(proposal, modes, lesson, worth)
+        return archive
 
     def _remembered(self, archive: Batch, trace: Batch, memory: float) -> Batch:
         """The chains' past states, with ``memory`` times as many older ones.

@@ -72,7 +72,7 @@ class FastPath:
     def _choose(self, group: Group, rounds: int) -> None:
         """Sample where the newest proposal is good enough, and adapt elsewhere."""
         cost = group.pool.cost()
-        ready = cost < _ACCEPTED_COSTS[rounds]
+        ready = (cost < _ACCEPTED_COSTS[rounds]) & np.isfinite(group.pool.log_evidence)
         probe = None
         if rounds and ready.any():
             probe = self._probe(group, group.pool.lesson(group.breadth))
@@ -91,7 +91,7 @@ class FastPath:
 
     def _adapt(self, group: Group, rounds: int, probe: Probe | None = None) -> None:
         target, sources, modes, pool = group
-        if rounds + 1 == len(_ACCEPTED_COSTS):
+        if rounds + 1 == len(_ACCEPTED_COSTS) or np.isinf(pool.log_evidence).any():
             for row, source in enumerate(sources):
                 self.escalate(int(source), pool.take(np.array([row])))
             return

@@ -17,6 +17,7 @@ class Fault(Enum):
     EVIDENCE_UNSTEADY = auto()
     MODE_MISSED = auto()
     TOO_MANY_MODES = auto()
+    NO_GOOD_FIT = auto()
     UNCONFINED = auto()  # a coordinate without a prior range, which the data leave free
 
 

@@ -13,8 +13,11 @@ from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
 from credfit.engine.peaks import Peaks, group_peaks
 from credfit.engine.proposal import laplace_proposal
+from credfit.engine.search import Search
 from credfit.engine.symmetry import Fold, find_fold
 from credfit.engine.target import Target
+
+_SURPRISE = 3.0  # in log mass
 
 
 def sample(
@@ -42,6 +45,7 @@ class _Schedule:
     ess: int
     monitor: Monitor
     keep: Callable[[int, Outcome], None]
+    is_retry: bool = False
 
     def run(self, target: Target, peaks: Peaks) -> dict[int, Peaks]:
         hard: dict[int, Pool] = {}
@@ -71,7 +75,15 @@ class _Schedule:
         has_plateaus = target.has_residuals and target.unranged.any()
         with target.restricted(floor=plateau_floor(peaks) if has_plateaus else None):
             if not has_thin_valley(target, peaks):
-                return Fallback(target, self.rng, self.ess, self.monitor, keep).run(peaks, pool)
+                found = Fallback(target, self.rng, self.ess, self.monitor, keep).run(peaks, pool)
+                if not found.log_mass[0, 0] > peaks.log_mass[0, 0] + _SURPRISE or self.is_retry:
+                    return found
+                # The search had missed the main mode, so it may have missed more.
+                search = Search(target, self.rng)
+                search.peaks = found._replace(hits=np.zeros_like(found.hits))
+                found = search.run()
+                again = replace(self, keep=lambda _, kept: keep(kept), is_retry=True)
+                return again.run(target, found).get(0, found)
             projected = Projected(target, peaks.point[0, 0])
             replace(self, keep=lambda _, kept: keep(kept)).run(projected, projected.project(peaks))
         return peaks

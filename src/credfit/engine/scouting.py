@@ -61,7 +61,8 @@ def _candidates(target: Target, peaks: Peaks, rng: np.random.Generator, count: i
     ] = True
     factor = np.linalg.inv(peaks.root[:, 0])
     widest = (0.3 * target.extent(peaks.point[:, 0]) / column_norms(factor.mT)).max(axis=1)
-    blur = 2 * np.clip(widest[:, None, None] / 2, 2, 1e4) ** rng.random(count)
+    least = 100 if target.unranged.any() else 2  # a value near zero says nothing of the range
+    blur = 2 * np.clip(widest[:, None, None] / 2, least, 1e4) ** rng.random(count)
     blurred = centres + blur * (factor @ rng.standard_normal((dimension, count)))
     mixed = np.where(redrawn, drawn[..., count:], centres)
     return np.concatenate([drawn[..., :count], mixed, blurred], axis=2)

@@ -38,6 +38,8 @@ class Search:
         per_call = target.size if target.batched else max(target.size, 2000)
         per_step = 3 if target.has_residuals and target.batched else dimension + 1
         self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, 2048))
+        # Without errors, the commonest peak may be a poor fit that nothing gives away.
+        self._starts_if_unsure = 64 if target.has_residuals and per_call <= 1000 else 0
         self._scouts = int(np.clip(1.5e6 / per_call, 400, 60_000))
 
     def run(self) -> Peaks:
@@ -50,13 +52,15 @@ class Search:
             adequacy = target.adequacy(peaks.point[:, 0], peaks.value[:, 0])
             going &= ~self._is_settled(peaks, adequacy)
             if not target.single_peaked:
-                going |= (adequacy < 0) & (self._starts < min(_STARTS_IF_POOR, self._most_starts))
+                least = np.where(adequacy < 0, _STARTS_IF_POOR, self._starts_if_unsure)
+                going |= (adequacy < 1) & (self._starts < np.minimum(least, self._most_starts))
             # A best peak that few starts have reached may well have a better neighbour.
             limit = np.where(peaks.hits[:, 0] < _HITS_ON_EACH, 4, 1) * self._most_starts
             going &= (self._starts < np.minimum(limit, 2048)) & (count < 2**13)
             doubtful = going | ((adequacy < 1) & (not scouted))
             if not doubtful.any():
-                return self._refine(peaks)
+                self.peaks = self._within_walls(self._refine(peaks))
+                return self.peaks
             if going.any():
                 # A few more starts will do for a good fit that is just short of hits.
                 short = (
@@ -70,6 +74,11 @@ class Search:
                         going, int(np.clip(wanted[going].max(), 6, count)), first=False
                     )
                     continue
+                count = (
+                    max(count, self._starts_if_unsure - _FIRST_STARTS)
+                    if (adequacy[going] == 0).any()
+                    else count
+                )
                 peaks = self._explore(going, min(count, 1024), first=False)
                 count *= 2
             before = peaks.log_mass
@@ -177,6 +186,22 @@ class Search:
         others = peaks._replace(log_mass=np.where(replaced, -np.inf, peaks.log_mass))
         self.peaks = merge(target, [others, refined])
         return self._reflect(self.peaks)
+
+    def _within_walls(self, peaks: Peaks) -> Peaks:
+        """Narrow a heaviest peak whose density ends, on both sides, well inside its width."""
+        if self.target.has_residuals or not self.target.unranged.any():
+            return peaks
+        root, point = peaks.root[:, 0], peaks.point[:, 0, :, None]
+        for _ in range(60):
+            axes = np.linalg.inv(root)
+            found = self.target.log_density(point + 0.7 * np.concatenate([axes, -axes], axis=2))
+            walled = np.isinf(found).reshape(len(root), 2, -1).all(axis=1) & (
+                peaks.value[:, :1] > -np.inf
+            )
+            if not walled.any():
+                break
+            root = root * np.where(walled, 2.0, 1.0)[..., None]
+        return peaks._replace(root=np.concatenate([root[:, None], peaks.root[:, 1:]], axis=1))
 
 
 def _has_changed(before: Floats, after: Floats) -> Mask:

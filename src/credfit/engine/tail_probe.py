@@ -15,6 +15,7 @@ from credfit.engine.moves import accepted, differential_offers, nudged_offers, r
 from credfit.engine.proposal import Proposal
 from credfit.engine.tail_boost import TailBoost
 from credfit.engine.target import Target
+from credfit.engine.verdict import unevenness
 
 _THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
 _LEAST_FAVOURED_MASS = 2e-3
@@ -37,8 +38,7 @@ class Probe(NamedTuple):
         """The share of the mass that the proposal barely covers, and of a variance thinly."""
         covered = proposal.log_density(target, self.points, target.log_prior(self.points))
         log_weight = self.log_density - log_evidence[:, None] - covered
-        # With more coordinates, some unevenness is everywhere, and the chains do feel it.
-        slack = max(1, target.dimension / 4)
+        slack = unevenness(target.dimension)
         leverage = (1 + self.distance * self.distance) / slack
         return (
             np.vecdot(self.weights, log_weight > _BARE_COVER),

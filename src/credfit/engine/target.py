@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.engine.differences import Expansion, expand_by_differences
+from credfit.engine.differences import Expansion, expand_by_differences, felt_reach
 
 
 class Target(ABC):
@@ -89,13 +89,14 @@ class Target(ABC):
         Unless ``exact``, the curvature may be an update of the previous one, and the point
         may be moved to one that is plainly better.
         """
-        reach = np.minimum(points - self.low, self.high - points)
-        # Once there is a curvature to go by, a value near zero must not shrink the steps.
-        extent = self.extent(points) + (previous is not None) * np.isinf(self.width)
+        room = np.minimum(points - self.low, self.high - points)
+        reach = np.minimum(room, 0.1 * self.extent(points))
+        # A value near zero says nothing of its scale, so it must not shrink the steps.
+        widest = np.where(np.isinf(self.width), np.minimum(room, reach + 0.1), reach)
         return expand_by_differences(
             self.log_density,
             points,
-            np.minimum(reach, 0.1 * extent),
+            widest if previous is not None else felt_reach(self.log_density, points, reach, widest),
             previous,
             exact=exact,
             thrifty=not self.batched,

@@ -25,6 +25,11 @@ def shortfall(mixed: Mixing, ess: int) -> Floats:
     return np.where(lack > 0, lack, np.inf)
 
 
+def unevenness(dimension: int) -> float:
+    """With more coordinates, some heavy weights are everywhere, and the chains do feel them."""
+    return max(1, dimension / 4)
+
+
 def misses_a_tail(points: Floats, log_weight: Floats) -> Mask:
     """Whether independent offers show a region that their proposal covers too thinly.
 
@@ -34,15 +39,16 @@ def misses_a_tail(points: Floats, log_weight: Floats) -> Mask:
     heavy = weights * weights.shape[1] > _HEAVY_WEIGHT
     if not heavy.any():
         return heavy[:, 0]
+    slack = unevenness(points.shape[1])
     offsets = np.where(weights[:, None] > 1e-200, points, 0.0)
     offsets -= offsets @ weights[..., None]
     variance_shares = offsets * offsets * weights[:, None]
     variance_shares /= variance_shares.sum(axis=2, keepdims=True)
     influence = (variance_shares.max(axis=1) * heavy).max(axis=1) * np.sqrt(weights.shape[1])
-    wild = weights.max(axis=1) * weights.shape[1] > _HARMLESS_WEIGHT
+    wild = weights.max(axis=1) * weights.shape[1] > _HARMLESS_WEIGHT * slack**2
     if wild.any():
         wild &= ~(pareto_k(log_weight) < _LARGEST_PARETO_K)
-    result: Mask = wild | (influence > _LARGEST_INFLUENCE)
+    result: Mask = wild | (influence > _LARGEST_INFLUENCE * slack)
     return result
 
 

@@ -13,7 +13,7 @@ from credfit.engine.confinement import unconfined
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault, Finding, Outcome
 from credfit.engine.peaks import Peaks, group_peaks
-from credfit.engine.proposal import laplace_proposal
+from credfit.engine.proposal import nearest_peaks
 from credfit.engine.search import Search
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 from credfit.fitting import wording
@@ -31,7 +31,7 @@ _KEPT_DRAWS = 8
 
 
 def run(
-    kind: type[PosteriorTarget],
+    kind: Callable[..., PosteriorTarget],
     likelihood: Likelihood,
     hint: Floats,
     options: Options,
@@ -86,10 +86,13 @@ class _Attempt:
         target, found = self.target, self.found
         likelihood, parameters = target.likelihood, target.parameters
         target.prepare(self.rng, may_batch=self.may_batch)
-        peaks = self._search(*_learned(target, earlier, self.rng))
+        peaks = self._search(*(_learned(target, earlier, self.rng) or [target.given_starts]))
         if parameters.periodic or likelihood.approximate:
             peaks = self._adjusted(peaks)
         draws = self._sample(peaks)
+        if target.withdraws_assumption(draws, self.rng):
+            found.outcome = None
+            draws = self._sample(self._search_again(_points(self._peaks).T))
         while likelihood.approximate and found.outcome is not None:
             from credfit.problem.adjustment import refine_at_draws
 
@@ -161,6 +164,8 @@ class _Attempt:
         found.findings = list(self.search.findings[0])
         if free := np.flatnonzero(unconfined(target, peaks)[0]).tolist():
             found.findings.append(Finding(Fault.UNCONFINED, tuple(free)))
+            if target.adequacy(peaks.point[:, 0], peaks.value[:, 0])[0] < 0:
+                found.findings.append(Finding(Fault.NO_GOOD_FIT))
         if found.findings:
             return _points(peaks).T
         if options.sampler is None:
@@ -192,9 +197,7 @@ class _Attempt:
             return None
         if len(mirrored := np.unique(modes[peaks.mirrored[0] & (peaks.log_mass[0] > -np.inf)])) > 1:
             self.found.notes.append(wording.mirror_note(len(mirrored)))
-        nearest = (
-            laplace_proposal(self.target, peaks).laplace.log_terms(draws[None])[0].argmax(axis=0)
-        )
+        nearest = nearest_peaks(self.target, peaks, draws[None])[0]
         labels: Indices = modes[nearest]
         return labels
 

@@ -1,6 +1,7 @@
 """``cf.sample`` and ``cf.sample_density``."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from credfit.fitting.run import run
 from credfit.priors.adapters import FLAT
 from credfit.problem.densities import NamedFunction, OwnLikelihood, VectorFunction
 from credfit.problem.given_priors import GivenPriors
+from credfit.problem.density_target import DensityTarget
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import Signature, by_name, check_names
 from credfit.problem.target import PosteriorTarget
 from credfit.results.posterior import Posterior
+
+_MOST_WALKERS = 128  # that the search climbs from
 
 
 def sample(
@@ -77,4 +81,7 @@ def sample_density(
     parameters = Parameters(dict.fromkeys(names, FLAT))
     function = VectorFunction(log_density, tuple(args), parameters)
     hint = parameters.hint(dict(zip(names, walkers[0], strict=True)))
-    return run(PosteriorTarget, OwnLikelihood(function), hint, options)
+    if not np.isfinite(walkers).all():
+        raise InputError("start must hold finite numbers only")
+    kind = partial(DensityTarget, walkers=walkers[:: -(-len(walkers) // _MOST_WALKERS)].T)
+    return run(kind, OwnLikelihood(function), hint, options)

@@ -24,9 +24,11 @@ _PROBLEMS = {
         "give priors that tell the terms apart, and positive ranges for widths"
     ),
     Fault.UNCONFINED: (
-        "the data do not confine {names}: the fit stays nearly as good however far out, so "
-        "the answer depends on a prior range. Give a prior for {names}"
+        "the data do not confine {names}: the fit stays nearly as good, or improves, however "
+        "far out, so the answer depends on a prior range. Give a prior for {names} (for an "
+        "angle, credfit.priors.Periodic)"
     ),
+    Fault.NO_GOOD_FIT: "nothing that the search found fits the data, so a start may be all it needs",
 }
 ADVICE = (
     "Try narrower priors, parameters that are less entangled, or a model with fewer of them. "

@@ -145,3 +145,5 @@ class OwnLikelihood(Likelihood):
         # from call to call, so the result is rounded to a power of four.
         elements = max(taken / (24 * values.shape[1]), 64)
         self.size = max(self.size, 4 ** round(np.log2(elements) / 2))
+        # A function with a Python loop inside, such as an integrator, pays mostly for each call.
+        self.least_rows = min(1024, max(1, 2**18 // self.size))

@@ -13,6 +13,8 @@ from credfit.problem.measurements import Measurements
 from credfit.problem.target import PosteriorTarget
 from credfit.problem.terms.least_squares import LeastSquares
 
+_SIZES = 10.0 ** np.arange(-45, 46, 1.5)
+
 
 class FitTarget(PosteriorTarget):
     """The posterior of a model's parameters, given the measurements of each source."""
@@ -29,6 +31,9 @@ class FitTarget(PosteriorTarget):
         of_noise = np.ones(self.dimension, dtype=bool)
         for term in terms:
             of_noise[term.function.slots] = False
+        if (unknown := self.unranged & ~of_noise & np.isnan(self.hint[0])).any():
+            for _ in range(2):  # one parameter may hide another until its size is known
+                self._find_sizes(rng, unknown & ~self.parameters.logarithmic)
         linear = np.zeros_like(of_noise)
         if is_additive or is_concave:
             linear = self._find_linear(rng, ~of_noise)
@@ -112,15 +117,41 @@ class FitTarget(PosteriorTarget):
     def _steps(self, points: Floats, previous: Expansion | None) -> Floats:
         """Forward-difference steps, toward the roomier side of the prior."""
         extent = self.extent(points)
-        steps = 1e-6 * extent
+        # Without a range, the extent is the value's own size, and that may be a Julian date.
+        steps = np.where(self.unranged, 3e-10, 1e-6) * extent
         if previous is not None:
             # A hundredth of a deviation stands clear of an integrator's own noise.
             deviation = 1 / column_norms(previous.root)
             extent = np.maximum(extent, np.minimum(deviation, 1))  # a value may pass near zero
-            steps = np.minimum(np.clip(1e-2 * deviation, 1e-8 * extent, 1e-4 * extent), deviation)
+            steps = np.clip(1e-2 * deviation, 1e3 * EPSILON * extent, 1e-4 * extent)
         steps = np.maximum(np.where(self.linear, 0.1 * extent, steps), 64 * EPSILON * abs(points))
         above, below = self.high - points, points - self.low
         return np.where(above >= below, np.minimum(steps, above / 2), -np.minimum(steps, below / 2))
+
+    def _find_sizes(self, rng: np.random.Generator, unknown: Mask) -> None:
+        """Rescale the guesses of a parameter that does nothing at ordinary sizes, as in SI units."""
+        if self.parameters.walls.rows:
+            return
+        bases = self.draw_inside(rng, 4)
+        for row in np.flatnonzero(unknown):
+            varied = np.repeat(bases[:, :2], 2, axis=1)
+            varied[row] = np.abs(bases[row]) * np.sign(bases[row, 0])
+            if (self._changes(varied)[::2] > 1e-6).any():
+                continue
+            varied = np.repeat(bases[:, :1], len(_SIZES), axis=1)
+            varied[row] = _SIZES
+            if len(moves := np.flatnonzero(self._changes(varied) > 1e-3)):
+                self.guess_scale[row] = _SIZES[moves[np.abs(np.log(_SIZES[moves])).argmin()]]
+
+    def _changes(self, points: Floats) -> Floats:
+        """The relative change of the model from each point to the next; 0 outside the prior."""
+        changes = np.zeros(points.shape[1] - 1)
+        inside = self.log_prior(points[None])[0] > -np.inf
+        for index in np.flatnonzero(inside[1:] & inside[:-1]):
+            values = self.parameters.values(points[:, index : index + 2])
+            (pair,) = self.evaluate("curves", [(values,)], 2)
+            changes[index] = np.abs(pair[1] - pair[0]).max() / (np.abs(pair).max() + 1e-30)
+        return np.nan_to_num(changes)
 
     def _find_linear(self, rng: np.random.Generator, of_models: Mask) -> Mask:
         """The parameters in which the model is jointly linear: amplitudes and offsets."""

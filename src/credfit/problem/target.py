@@ -39,6 +39,8 @@ class PosteriorTarget(Target):
         self.parameters = parameters = likelihood.parameters
         self.evaluator = Evaluator()
         self.tally = Tally()
+        self.given_starts: Floats | None = None  # values (parameters, count), beside the hint
+        self.guess_scale = np.ones((len(hint), 1))
         self.single_offset: float | None = None  # in ln L, while the model runs in float32
         self.sources = likelihood.sources
         self.owners = np.arange(self.sources) if likelihood.is_stacked else None
@@ -172,7 +174,7 @@ class PosteriorTarget(Target):
         """Guesses over many scales and both signs; most are around the hint, if there is one."""
         shape = self.dimension, count
         low, high, hint = self.low.T, self.high.T, self.hint.T
-        sizes = self.likelihood.guess(rng, self.dimension * count).reshape(shape)
+        sizes = self.likelihood.guess(rng, self.dimension * count).reshape(shape) * self.guess_scale
         guesses = np.where(rng.random(shape) < 0.3 * rng.random(count) + 0.1, -sizes, sizes)
         guesses = np.where(self.parameters.logarithmic[:, None], np.log(np.abs(sizes)), guesses)
         reach = 10 ** rng.uniform(-1.5, 0.5, count)
@@ -184,6 +186,10 @@ class PosteriorTarget(Target):
 
     def check_peak(self, point: Floats) -> None:
         """Raise InputError if the highest peak shows that the problem has no answer."""
+
+    def withdraws_assumption(self, draws: Floats, rng: np.random.Generator) -> bool:
+        """Whether the draws refute something assumed in ``prepare``, so that it is dropped."""
+        return False
 
     def undefined_share(self, rng: np.random.Generator) -> float:
         """The share of the prior in which the likelihood is NaN."""

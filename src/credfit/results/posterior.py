@@ -185,6 +185,9 @@ class Posterior(Draws):
                 raise InputError(f"{name!r} is already a parameter")
             values = np.vstack([result.draws, result._best]).T
             derived, unit = result._apply(function, values, f"function for {name!r}")
+            if undefined := np.count_nonzero(~np.isfinite(derived[:-1])):
+                note = f"{name!r} is NaN or infinite in {undefined} of the draws"
+                result = replace(result, notes=(*result.notes, note))
             result = replace(
                 result,
                 names=(*result.names, name),
@@ -305,7 +308,7 @@ class Posterior(Draws):
         return "\n".join(lines + self._mode_lines())
 
     def _verdict(self) -> str:
-        used = "" if self.points is None else f" from {self.points} points"
+        used = "" if self.points is None else f" from {self.points} point{'s' * (self.points != 1)}"
         if not self.converged:
             return f"NOT CONVERGED: do not use these numbers. {len(self.draws)} draws{used}."
         ess = np.nanmin(mixing(self._series()).bulk_ess)

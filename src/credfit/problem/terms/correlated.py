@@ -86,6 +86,7 @@ class Correlated(Term):
             signal = frame.forward(model[:, None])[:, 0]
             pulls = (signal * offsets) @ self._loadings.T
             sizes = 1 + (signal * signal) @ (self._loadings**2).T
+            squares *= 1 + 64 * EPSILON  # or rounding could leave a huge misfit negative
             squares += (np.log(sizes) - pulls * pulls / sizes).sum(axis=1)
         elif len(self._loadings):
             # With the residuals as a last row, the factor's last pivot is what they leave.
