@@ -89,7 +89,7 @@ def _repeats(target: Target, peaks: Peaks) -> Mask:
         points = top[..., None] + shifts.reshape(sources, dimension, -1)
         log_prior = np.where(tried.reshape(sources, -1), target.log_prior(points), -np.inf)
         tried &= (target.log_density(points, log_prior) > value[:, None] - 1).reshape(tried.shape)
-    return tried.any(axis=2)
+    return np.asarray(tried.any(axis=2))
 
 
 def _walk(

@@ -115,7 +115,7 @@ class Mixture(NamedTuple):
         freedom = gather(self.freedom, components)
         core_height, wide_height = self._log_heights()
         heights = gather(core_height[..., 0], components), wide_height
-        radius = np.vecdot(latent, latent, axis=1)
+        radius = np.vecdot(latent.mT, latent.mT)
         core, wide = self._log_radial(radius, freedom, heights)
         is_wide = rng.logistic(size=radius.shape) < wide - core
         scale = _draw_scale(rng, freedom, is_wide, latent.shape[1], radius)
@@ -127,7 +127,7 @@ class Mixture(NamedTuple):
         along = np.arange(latent.shape[1])[:, None] == axis[:, None]
         is_stride = rng.random(radius.shape) < _STRIDE_SHARE
         moved = np.where(is_stride[:, None], latent + along * noise * 5 * stride[:, None], mixed)
-        after = self._log_radial(np.vecdot(moved, moved, axis=1), freedom, heights)
+        after = self._log_radial(np.vecdot(moved.mT, moved.mT), freedom, heights)
         log_ratio = np.where(is_stride, log_add(*after) - log_add(core, wide), 0.0)
         return self._by_component(moved, components, forward=False), log_ratio
 

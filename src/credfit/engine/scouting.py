@@ -43,7 +43,7 @@ def scout(
     path = (points[..., None] + toward[..., None] * _PATH).reshape(*points.shape[:2], -1)
     heights = target.log_density(path).reshape(*listed.shape, -1)
     heights = np.concatenate([gather(found, listed)[..., None], heights], axis=2)
-    beyond_valley = (heights < np.maximum.accumulate(heights, axis=2) - 0.5).any(axis=2)
+    beyond_valley = (np.maximum.accumulate(heights, axis=2) > heights + 0.5).sum(axis=2) > 0
     chosen = (~beyond_valley).argsort(axis=1, kind="stable")[:, :count]
     return np.where(gather(beyond_valley, chosen)[:, None], gather(points, chosen), np.nan)
 

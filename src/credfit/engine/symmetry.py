@@ -89,7 +89,8 @@ class Fold(NamedTuple):
 
     def unfolded(self, outcome: Outcome, rng: np.random.Generator) -> Outcome:
         chosen = rng.integers(len(self.group.orders), size=outcome.chains.shape[1:])
-        orders, signs = (part[chosen].transpose(2, 0, 1) for part in self.group)
+        orders = self.group.orders[chosen].transpose(2, 0, 1)
+        signs = self.group.signs[chosen].transpose(2, 0, 1)
         chains = np.take_along_axis(outcome.chains, orders, axis=0) * signs
         if outcome.log_evidence is None:
             return replace(outcome, chains=chains)
@@ -114,6 +115,6 @@ def find_fold(target: Target, peaks: Peaks, rng: np.random.Generator) -> Fold | 
     group = mirrors.closure(target, point)
     # A mirror that leaves the peak in place would cut it in two.
     offsets = peaks.root[0, 0] @ (group.images(point[:, None])[1:, :, 0] - point).T
-    if not (np.vecdot(offsets, offsets, axis=0) > 4).all():
+    if not (np.vecdot(offsets.T, offsets.T) > 4).all():
         return None
     return Fold(group, point, peaks.root[0, 0])

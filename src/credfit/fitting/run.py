@@ -86,7 +86,8 @@ class _Attempt:
         target, found = self.target, self.found
         likelihood, parameters = target.likelihood, target.parameters
         target.prepare(self.rng, may_batch=self.may_batch)
-        peaks = self._search(*(_learned(target, earlier, self.rng) or [target.given_starts]))
+        learned = _learned(target, earlier, self.rng)
+        peaks = self._search(*learned) if learned else self._search(target.given_starts)
         if parameters.periodic or likelihood.approximate:
             peaks = self._adjusted(peaks)
         draws = self._sample(peaks)

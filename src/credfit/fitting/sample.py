@@ -11,8 +11,8 @@ from credfit.fitting.options import Method, Seed, checked_options
 from credfit.fitting.run import run
 from credfit.priors.adapters import FLAT
 from credfit.problem.densities import NamedFunction, OwnLikelihood, VectorFunction
-from credfit.problem.given_priors import GivenPriors
 from credfit.problem.density_target import DensityTarget
+from credfit.problem.given_priors import GivenPriors
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import Signature, by_name, check_names
 from credfit.problem.target import PosteriorTarget

@@ -28,7 +28,7 @@ _PROBLEMS = {
         "far out, so the answer depends on a prior range. Give a prior for {names} (for an "
         "angle, credfit.priors.Periodic)"
     ),
-    Fault.NO_GOOD_FIT: "nothing that the search found fits the data, so a start may be all it needs",
+    Fault.NO_GOOD_FIT: "nothing found so far fits the data, so a start may be all that it needs",
 }
 ADVICE = (
     "Try narrower priors, parameters that are less entangled, or a model with fewer of them. "

@@ -129,7 +129,7 @@ class FitTarget(PosteriorTarget):
         return np.where(above >= below, np.minimum(steps, above / 2), -np.minimum(steps, below / 2))
 
     def _find_sizes(self, rng: np.random.Generator, unknown: Mask) -> None:
-        """Rescale the guesses of a parameter that does nothing at ordinary sizes, as in SI units."""
+        """Rescale the guesses of a parameter that does nothing at ordinary sizes."""
         if self.parameters.walls.rows:
             return
         bases = self.draw_inside(rng, 4)
