@@ -11,6 +11,7 @@ from credfit.diagnostics import mixing
 from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import effective_count, gather, join, normalised, resample, select
 from credfit.engine.evidence import bridge
+from credfit.engine.jumps import find_jumps
 from credfit.engine.learning import Lesson, learn
 from credfit.engine.monitor import Monitor
 from credfit.engine.moves import LocalMoves, independent_steps
@@ -74,7 +75,7 @@ class Fallback:
                 archive = join([proposal.evaluate(target, particles), narrow], axis=-1)
             peaks = self._climb_from(archive, peaks)
             proposal = laplace_proposal(target, peaks)
-        visited = self._finish(proposal, group_peaks(target, peaks), archive)
+        visited = self._finish(proposal, peaks, archive)
         return self._climb_from(visited, peaks)
 
     def _climb_from(self, batch: Batch, peaks: Peaks) -> Peaks:
@@ -89,10 +90,11 @@ class Fallback:
     def _some(self, batch: Batch, count: int) -> Batch:
         return batch.pick(self.rng.permutation(batch.log_density.shape[1])[None, :count])
 
-    def _finish(self, proposal: Proposal, modes: Indices, archive: Batch) -> Batch:
+    def _finish(self, proposal: Proposal, peaks: Peaks, archive: Batch) -> Batch:
         """Returns some of the states that the chains visited."""
         state = self._some(archive, self._chains)
-        local = LocalMoves(self.target, self.rng)
+        modes = group_peaks(self.target, peaks)
+        local = LocalMoves(self.target, self.rng, find_jumps(self.target, peaks, modes))
         worth = 0.2 * archive.log_density.size
         lesson, _ = self._lesson(proposal, archive, worth, None)
         proposal = learn(self.target, proposal, modes, lesson, self.rng)

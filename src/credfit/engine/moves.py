@@ -1,6 +1,7 @@
 """Metropolis-Hastings moves for many chains at once."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from credfit.engine.algebra import gather, join, log_sum
 from credfit.engine.mixture import Mixture
 from credfit.engine.proposal import Batch, Proposal
 from credfit.engine.target import Target
+
+if TYPE_CHECKING:
+    from credfit.engine.jumps import Jumps
 
 
 def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> Batch:
@@ -75,14 +79,19 @@ def nudged_offers(
 class LocalMoves:
     """Crank-Nicolson and differential-evolution steps, which free chains that offers miss."""
 
-    def __init__(self, target: Target, rng: np.random.Generator) -> None:
-        self.target, self.rng = target, rng
+    def __init__(
+        self, target: Target, rng: np.random.Generator, jumps: "Jumps | None" = None
+    ) -> None:
+        self.target, self.rng, self.jumps = target, rng, jumps
         self.scale = 1.0
 
     def run(
         self, state: Batch, proposal: Proposal, archive: Floats, steps: int, *, tune: bool
     ) -> Batch:
-        """Take ``steps`` steps, in each of which every chain makes one move or the other."""
+        """Take ``steps`` steps, in each of which every chain makes one move or the other.
+
+        Then each tries one jump between modes, if there are any.
+        """
         rng = self.rng
         points, log_density, _ = state
         for _ in range(steps):
@@ -96,5 +105,11 @@ class LocalMoves:
             log_density = np.where(taken, offered, log_density)
             if tune:
                 self.scale = min(3.0, retuned(self.scale, taken[~is_nudge], 0.25))
+        if self.jumps is not None:
+            offers = self.jumps.offers(points, rng)
+            offered = self.target.log_density(offers)
+            taken = accepted(offered - log_density, rng)
+            points = np.where(taken[:, None], offers, points)
+            log_density = np.where(taken, offered, log_density)
         log_proposal = proposal.log_density(self.target, points, self.target.log_prior(points))
         return Batch(points, log_density, log_proposal)

@@ -89,7 +89,7 @@ class DensityTarget(PosteriorTarget):
             inner[found[alive]], outer[found[~alive]] = places[alive], places[~alive]
         walls = sides * np.inf
         for wall in found:
-            walls[wall] = _typed_number(*sorted((inner[wall], outer[wall])), walls[wall])
+            walls[wall] = _typed_number(inner[wall], outer[wall], walls[wall])
         # An underflow also ends a density, but not at exactly a typed number.
         if len(found := np.flatnonzero(np.isfinite(walls))):
             just_inside = walls[found] + _JUST * (start - walls)[found]
@@ -126,8 +126,9 @@ class DensityTarget(PosteriorTarget):
         return leaks
 
 
-def _typed_number(low: float, high: float, otherwise: float) -> float:
-    """The simplest number from ``low`` to ``high`` that somebody might have typed."""
+def _typed_number(inner: float, outer: float, otherwise: float) -> float:
+    """The simplest number between two ends that somebody might have typed."""
+    low, high = sorted((inner, outer))
     middle = (low + high) / 2
     rounded = (float(f"{middle:.{digits}e}") for digits in range(_DIGITS))
     candidates = (0.0, round(2 * middle / math.pi) * math.pi / 2, *rounded)
