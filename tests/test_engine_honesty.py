@@ -5,20 +5,20 @@ import pytest
 
 import credfit as cf
 from benchmarks import fit_problems
-from credfit.engine.bend import Bend
-from credfit.engine.proposal import Batch
+from credfit.engine.proposals.bend import Bend
+from credfit.engine.proposals.proposal import Batch
 from validation.problems import PROBLEMS
 from validation.trial import Verdict, run_trial
 
 
 def without_bound_jacobian(monkeypatch):
-    from credfit.engine.mixture import unbound
+    from credfit.engine.proposals.mixture import unbound
 
     def flat(*arguments):
         unbounded, log_slopes = unbound(*arguments)
         return unbounded, np.zeros_like(log_slopes)
 
-    monkeypatch.setattr("credfit.engine.mixture.unbound", flat)
+    monkeypatch.setattr("credfit.engine.proposals.mixture.unbound", flat)
 
 
 def without_bend_jacobian(monkeypatch):

@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 from synthetic import SHAPES, Shapes, banana, box, truth
 
-from credfit.engine.learning import Lesson, learn
-from credfit.engine.moves import LocalMoves, independent_steps
-from credfit.engine.peaks import group_peaks
-from credfit.engine.proposal import Batch, laplace_proposal
-from credfit.engine.search import Search
+from credfit.engine.chains.moves import LocalMoves, independent_steps
+from credfit.engine.modes.peaks import group_peaks
+from credfit.engine.modes.search import Search
+from credfit.engine.proposals.learning import Lesson, learn
+from credfit.engine.proposals.proposal import Batch, laplace_proposal
 
 MEMBERS = [(shape, 1) for shape in SHAPES]
 TARGET = Shapes(MEMBERS)

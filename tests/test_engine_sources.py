@@ -7,8 +7,8 @@ import pytest
 from synthetic import SHAPES, Shapes, truth
 
 from credfit.engine import schedule
+from credfit.engine.modes.search import Search
 from credfit.engine.monitor import Monitor
-from credfit.engine.search import Search
 from validation.harness import judge
 
 MEMBERS = [(shape, k) for k in range(3) for shape in SHAPES]

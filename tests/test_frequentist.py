@@ -307,3 +307,21 @@ def test_the_command(tmp_path, capsys):
     assert main([*words, "--prior", "lambda=-5,0"]) == 0
     text = capsys.readouterr().out
     assert "confidence interval" in text and "'lambda' is on its upper bound" in text
+
+
+def test_a_period_is_judged_against_hundreds_of_frequencies():
+    def wave(t, sine, cosine, frequency):
+        return sine * np.sin(frequency * t) + cosine * np.cos(frequency * t)
+
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.uniform(0, 100, 20))
+    y = rng.normal(wave(t, 1.1, 0, 2.3), 1)
+    angles = np.linspace(0.5, 6, 4000)[:, None] * t
+    planes = np.linalg.qr(np.stack([np.sin(angles), np.cos(angles)], axis=2)).Q.mT
+    gains = ((planes @ np.column_stack([y, rng.standard_normal((20, 1500))])) ** 2).sum(axis=1)
+    exact = np.mean(gains[:, 1:].max(axis=0) > gains[:, 0].max())
+    full = cf.maximum_likelihood(wave, t, y, 1, bounds={"frequency": (0.5, 6)})
+    found = full.test(sine=0, cosine=0, n=150)
+    assert abs(found.p_value - exact) < 4 * np.hypot(
+        *(binomial_error(exact, n) for n in (150, 1500))
+    )

@@ -8,8 +8,8 @@ from scipy import integrate, stats
 
 import credfit as cf
 from credfit import noise
+from credfit.engine.modes.search import Search
 from credfit.engine.monitor import Monitor
-from credfit.engine.search import Search
 from credfit.problem.dataset import Sources
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.given_priors import GivenPriors

@@ -15,11 +15,11 @@ from credfit.checks.prior import names_without_prior
 from credfit.checks.resume import resume
 from credfit.engine import schedule
 from credfit.engine.algebra import EPSILON, log_sum
-from credfit.engine.confinement import unconfined
 from credfit.engine.differences import Expansion
+from credfit.engine.modes.confinement import unconfined
+from credfit.engine.modes.search import Search
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
-from credfit.engine.search import Search
 from credfit.engine.target import Target
 from credfit.errors import InputError, NotConverged
 from credfit.problem.likelihood import Likelihood

@@ -10,7 +10,7 @@ from credfit.arrays import Floats, Indices
 from credfit.checks.misfit import HELD_VALUES, evenly
 from credfit.checks.resume import resume
 from credfit.checks.tails import student_tail
-from credfit.engine.climb import Ascent, climb
+from credfit.engine.modes.climb import Ascent, climb
 from credfit.problem.measurements import Measurements
 
 # From a likelihood, values (parameters, rows) and the rows' sources, to (rows, groups).

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import select
-from credfit.engine.confinement import plateau_floor
-from credfit.engine.fast_path import FastPath
+from credfit.engine.chains.fast_path import FastPath
+from credfit.engine.modes.confinement import plateau_floor
+from credfit.engine.modes.peaks import Peaks, group_peaks
+from credfit.engine.modes.search import Search
+from credfit.engine.modes.symmetry import Fold, find_fold
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
-from credfit.engine.peaks import Peaks, group_peaks
-from credfit.engine.proposal import laplace_proposal
-from credfit.engine.search import Search
-from credfit.engine.symmetry import Fold, find_fold
+from credfit.engine.proposals.adaptation import Pool
+from credfit.engine.proposals.proposal import laplace_proposal
 from credfit.engine.target import Target
 
 _SURPRISE = 3.0  # in log mass
@@ -66,8 +66,8 @@ class _Schedule:
 
     def _run_hard(self, source: int, target: Target, peaks: Peaks, pool: Pool) -> Peaks:
         # Most programs never get here, so they need not load these.
-        from credfit.engine.fallback import Fallback
-        from credfit.engine.projection import Projected, has_thin_valley
+        from credfit.engine.chains.fallback import Fallback
+        from credfit.engine.chains.projection import Projected, has_thin_valley
 
         def keep(outcome: Outcome) -> None:
             self.keep(source, outcome)

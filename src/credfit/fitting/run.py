@@ -8,13 +8,13 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine import schedule
-from credfit.engine.best import highest_point
-from credfit.engine.confinement import unconfined
+from credfit.engine.modes.best import highest_point
+from credfit.engine.modes.confinement import unconfined
+from credfit.engine.modes.peaks import Peaks, group_peaks
+from credfit.engine.modes.search import Search
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault, Finding, Outcome
-from credfit.engine.peaks import Peaks, group_peaks
-from credfit.engine.proposal import nearest_peaks
-from credfit.engine.search import Search
+from credfit.engine.proposals.proposal import nearest_peaks
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 from credfit.fitting import wording
 from credfit.fitting.options import Options

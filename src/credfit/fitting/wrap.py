@@ -8,9 +8,9 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import categories, normalised
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.outcome import Finding, Outcome
-from credfit.engine.peaks import Peaks
-from credfit.engine.proposal import laplace_proposal
+from credfit.engine.proposals.proposal import laplace_proposal
 from credfit.fitting import wording
 from credfit.problem.measurements import Measurements
 from credfit.problem.target import PosteriorTarget

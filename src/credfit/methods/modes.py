@@ -3,7 +3,7 @@
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 from credfit.methods.shape import Shape
 from credfit.methods.state import State, evaluate

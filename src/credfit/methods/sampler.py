@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
-from credfit.engine.peaks import Peaks
 from credfit.engine.target import Target
 from credfit.errors import InputError
 from credfit.methods.modes import modes_that_matter

@@ -6,8 +6,8 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.diagnostics import integrated_time, mixing
+from credfit.engine.chains.verdict import mixing_findings
 from credfit.engine.outcome import Fault, Finding
-from credfit.engine.verdict import mixing_findings
 from credfit.methods.modes import travels_between
 from credfit.methods.shape import Shape
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.algebra import column_norms, log_sum
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
 from credfit.problem.target import PosteriorTarget
 
 _SEAMS = 128

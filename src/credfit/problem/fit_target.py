@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
+from credfit.arrays import Floats
 from credfit.engine.algebra import EPSILON, column_norms, triangular_root
 from credfit.engine.differences import Expansion
 from credfit.errors import InputError
 from credfit.problem.measurements import Measurements
+from credfit.problem.structure import find_linear, find_sizes
 from credfit.problem.target import PosteriorTarget
 from credfit.problem.terms.least_squares import LeastSquares
-
-_SIZES = 10.0 ** np.arange(-45, 46, 1.5)
 
 
 class FitTarget(PosteriorTarget):
@@ -33,10 +32,10 @@ class FitTarget(PosteriorTarget):
             of_noise[term.function.slots] = False
         if (unknown := self.unranged & ~of_noise & np.isnan(self.hint[0])).any():
             for _ in range(2):  # one parameter may hide another until its size is known
-                self._find_sizes(rng, unknown & ~self.parameters.logarithmic)
+                find_sizes(self, rng, unknown & ~self.parameters.logarithmic)
         linear = np.zeros_like(of_noise)
         if is_additive or is_concave:
-            linear = self._find_linear(rng, ~of_noise)
+            linear = find_linear(self, rng, ~of_noise)
         self.linear = linear & is_additive
         self.single_peaked = (
             is_concave
@@ -127,67 +126,6 @@ class FitTarget(PosteriorTarget):
         steps = np.maximum(np.where(self.linear, 0.1 * extent, steps), 64 * EPSILON * abs(points))
         above, below = self.high - points, points - self.low
         return np.where(above >= below, np.minimum(steps, above / 2), -np.minimum(steps, below / 2))
-
-    def _find_sizes(self, rng: np.random.Generator, unknown: Mask) -> None:
-        """Rescale the guesses of a parameter that does nothing at ordinary sizes."""
-        if self.parameters.walls.rows:
-            return
-        bases = self.draw_inside(rng, 4)
-        for row in np.flatnonzero(unknown):
-            varied = np.repeat(bases[:, :2], 2, axis=1)
-            varied[row] = np.abs(bases[row]) * np.sign(bases[row, 0])
-            if (self._changes(varied)[::2] > 1e-6).any():
-                continue
-            varied = np.repeat(bases[:, :1], len(_SIZES), axis=1)
-            varied[row] = _SIZES
-            if len(moves := np.flatnonzero(self._changes(varied) > 1e-3)):
-                self.guess_scale[row] = _SIZES[moves[np.abs(np.log(_SIZES[moves])).argmin()]]
-
-    def _changes(self, points: Floats) -> Floats:
-        """The relative change of the model from each point to the next; 0 outside the prior."""
-        changes = np.zeros(points.shape[1] - 1)
-        inside = self.log_prior(points[None])[0] > -np.inf
-        for index in np.flatnonzero(inside[1:] & inside[:-1]):
-            values = self.parameters.values(points[:, index : index + 2])
-            (pair,) = self.evaluate("curves", [(values,)], 2)
-            changes[index] = np.abs(pair[1] - pair[0]).max() / (np.abs(pair).max() + 1e-30)
-        return np.nan_to_num(changes)
-
-    def _find_linear(self, rng: np.random.Generator, of_models: Mask) -> Mask:
-        """The parameters in which the model is jointly linear: amplitudes and offsets."""
-        possible = of_models & ~self.parameters.logarithmic
-        for row in (*self.parameters.walls.rows, *self.parameters.periodic):
-            possible[row] = False
-        candidates = np.flatnonzero(possible)
-        ends = self.draw_inside(rng, 4 if self.improper.any() else 2)
-        single = np.eye(self.dimension, dtype=bool)[candidates]
-        linear = np.zeros(self.dimension, dtype=bool)
-        linear[candidates] = self._are_linear(ends, single)
-        if linear.sum() < 2 or self._are_linear(ends, linear[None])[0]:
-            return linear
-        # Some multiply each other, so keep those that go together.
-        kept = np.zeros_like(linear)
-        for one in np.eye(self.dimension, dtype=bool)[linear]:
-            if self._are_linear(ends, (kept | one)[None])[0]:
-                kept |= one
-        return kept
-
-    def _are_linear(self, ends: Floats, sets: Mask) -> Mask:
-        """Whether the model is straight along each set of parameters, between pairs of draws."""
-        bent, moved = np.zeros((2, len(sets)), dtype=bool)
-        for here, there in zip(ends.T[::2], ends.T[1::2], strict=True):
-            for rows in self.chunks(len(sets), 2):
-                move = sets[rows] * (there - here)
-                points = np.concatenate([here[None], here + 0.375 * move, here + move])
-                (found,) = self.evaluate(
-                    "curves", [(self.parameters.values(points.T),)], len(points)
-                )
-                between, far = (found[1:] - found[0]).reshape(2, len(move), -1)
-                change = np.abs(far).max(axis=1)
-                rounding = 64 * EPSILON * np.abs(found[0]).max()
-                bent[rows] |= np.abs(between - 0.375 * far).max(axis=1) > 1e-9 * change + rounding
-                moved[rows] |= (change > 1e4 * rounding) & (change < np.inf)
-        return moved & ~bent
 
 
 def _rows(array: Any, rows: slice) -> Any:

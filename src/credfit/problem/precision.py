@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
 from credfit.problem.target import PosteriorTarget
 
 _LEAST_SIZE = 80  # data values; with fewer, the checks cost more than is saved

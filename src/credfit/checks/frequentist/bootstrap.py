@@ -8,7 +8,7 @@ from credfit.arrays import Floats
 from credfit.checks.frequentist.maximum import Maximum
 from credfit.checks.frequentist.refit import refit
 from credfit.checks.frequentist.target import LikelihoodTarget
-from credfit.engine.climb import Summits
+from credfit.engine.modes.climb import Summits
 from credfit.problem.terms.least_squares import LeastSquares
 
 _STRAIGHT = 0.1  # the model's bend over an error either way, in units of the noise

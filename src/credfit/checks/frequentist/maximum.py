@@ -12,8 +12,8 @@ from credfit.checks.frequentist.optimum import highest_summit, walls, with_wall_
 from credfit.checks.frequentist.refit import FINE, full_step, newton
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
-from credfit.engine.climb import Summits
 from credfit.engine.differences import Expansion
+from credfit.engine.modes.climb import Summits
 from credfit.engine.monitor import Monitor
 from credfit.errors import InputError
 from credfit.problem.function import BatchingFailed

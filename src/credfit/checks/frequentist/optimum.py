@@ -7,7 +7,7 @@ from credfit.checks.frequentist.direct import looks_like_noise
 from credfit.checks.frequentist.refit import FINE, refit
 from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
-from credfit.engine.climb import Ascent, Summits, climb
+from credfit.engine.modes.climb import Ascent, Summits, climb
 from credfit.errors import InputError
 from credfit.problem.terms.least_squares import LeastSquares
 
@@ -67,8 +67,8 @@ def _is_highest(target: LikelihoodTarget, ends: Summits, rng: np.random.Generato
 
 
 def _search(target: LikelihoodTarget, rng: np.random.Generator) -> Floats:
-    from credfit.engine.best import highest_point
-    from credfit.engine.search import Search
+    from credfit.engine.modes.best import highest_point
+    from credfit.engine.modes.search import Search
 
     peaks = Search(target, rng).run()
     if peaks.log_mass[0, 0] == -np.inf:

@@ -13,12 +13,15 @@ from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.checks.tails import chi_square_tail
 from credfit.diagnostics.normal import normal_quantile
 from credfit.engine.algebra import column_norms
-from credfit.engine.climb import Ascent, climb
+from credfit.engine.modes.climb import Ascent, climb
 
 MANY_POINTS = 1000  # with these, a regular problem's ratio follows chi-square under any noise
 PARABOLA = 0.1  # a profile whose width is within this share of a parabola's counts as one
 _TIED = 1e-3  # ratios this close are equal, as those of equal counts are
-_RESTARTS = 24
+_RESTARTS = 24  # in a round
+_MOST_ROUNDS = 40
+_LEAST_HITS = 3
+_SAME_BUMP = 0.02  # in log likelihood
 _RESTARTED = Ascent(tolerance=1e-3, iterations=30, barrier=False, merge=True)
 _CLIMBS_AT_ONCE = 4000
 
@@ -110,16 +113,27 @@ def best_of_restarts(
 ) -> tuple[Floats, Floats]:
     """Each source's best point and value, from starts whose ``scattered`` coordinates are drawn.
 
-    Noise has a bump somewhere, and the fit to the data was free to find it.
+    Noise has a bump somewhere, and the fit to the data was free to find it. Starts are added
+    until the best has been reached several times. A set whose best never is gets an infinite
+    value, so that it counts against the data rather than for them.
     """
-    points, values = np.empty_like(starts), np.empty(len(starts))
-    for rows in np.array_split(
-        np.arange(len(starts)), 1 + len(starts) * _RESTARTS // _CLIMBS_AT_ONCE
-    ):
-        owners = np.repeat(rows, _RESTARTS)
-        tries = np.where(scattered, sets.draw_inside(rng, len(owners)).T, starts[owners])
-        tries[::_RESTARTS] = starts[rows]
-        ends = climb(sets, tries, owners, _RESTARTED)
-        best = ends.value.reshape(len(rows), -1).argmax(axis=1) + _RESTARTS * np.arange(len(rows))
-        points[rows], values[rows] = ends.point[best], ends.value[best]
-    return points, values
+    points, values = starts.copy(), np.full(len(starts), -np.inf)
+    hits = np.zeros(len(starts))
+    for done in range(_MOST_ROUNDS):
+        going = np.flatnonzero(hits < _LEAST_HITS)
+        if not len(going):
+            break
+        for rows in np.array_split(going, 1 + len(going) * _RESTARTS // _CLIMBS_AT_ONCE):
+            owners = np.repeat(rows, _RESTARTS)
+            tries = np.where(scattered, sets.draw_inside(rng, len(owners)).T, starts[owners])
+            if not done:
+                tries[::_RESTARTS] = starts[rows]
+            ends = climb(sets, tries, owners, _RESTARTED)
+            found = ends.value.reshape(len(rows), -1)
+            top = np.maximum(values[rows], found.max(axis=1))
+            hits[rows] *= values[rows] >= top - _SAME_BUMP
+            hits[rows] += np.count_nonzero(found >= top[:, None] - _SAME_BUMP, axis=1)
+            best = found.argmax(axis=1) + _RESTARTS * np.arange(len(rows))
+            points[rows] = np.where((top > values[rows])[:, None], ends.point[best], points[rows])
+            values[rows] = top
+    return points, np.where(hits > 1, values, np.inf)

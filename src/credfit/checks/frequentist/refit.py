@@ -15,8 +15,8 @@ from credfit.engine.algebra import (
     times,
     triangular_root,
 )
-from credfit.engine.climb import Ascent, Summits, climb
 from credfit.engine.differences import Expansion
+from credfit.engine.modes.climb import Ascent, Summits, climb
 
 if TYPE_CHECKING:
     from credfit.checks.frequentist.target import LikelihoodTarget

@@ -11,7 +11,7 @@ import numpy as np
 from credfit import noise
 from credfit.arrays import Floats, Indices, Mask
 from credfit.checks.frequentist.refit import ROUGH, refit
-from credfit.engine.climb import Summits
+from credfit.engine.modes.climb import Summits
 from credfit.noise import Gaussian
 from credfit.noise.base import ANY
 from credfit.problem.fit_target import FitTarget

@@ -8,21 +8,21 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mixing
-from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import effective_count, gather, join, normalised, resample, select
-from credfit.engine.evidence import bridge
-from credfit.engine.jumps import find_jumps
-from credfit.engine.learning import Lesson, learn
+from credfit.engine.chains.evidence import bridge
+from credfit.engine.chains.jumps import find_jumps
+from credfit.engine.chains.moves import LocalMoves, independent_steps
+from credfit.engine.chains.tail_probe import Probe, probe_tails
+from credfit.engine.chains.tempering import temper
+from credfit.engine.chains.verdict import Round, drift_findings, mixing_findings, shortfall
+from credfit.engine.modes.peaks import Peaks, group_peaks
+from credfit.engine.modes.search import Search
 from credfit.engine.monitor import Monitor
-from credfit.engine.moves import LocalMoves, independent_steps
 from credfit.engine.outcome import Fault, Finding, Outcome
-from credfit.engine.peaks import Peaks, group_peaks
-from credfit.engine.proposal import Batch, Proposal, laplace_proposal
-from credfit.engine.search import Search
-from credfit.engine.tail_probe import Probe, probe_tails
+from credfit.engine.proposals.adaptation import Pool
+from credfit.engine.proposals.learning import Lesson, learn
+from credfit.engine.proposals.proposal import Batch, Proposal, laplace_proposal
 from credfit.engine.target import Target
-from credfit.engine.tempering import temper
-from credfit.engine.verdict import Round, drift_findings, mixing_findings, shortfall
 
 _COST_THAT_NEEDS_TEMPERING = 6.0
 _CYCLES = (12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)

@@ -6,14 +6,16 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.engine.algebra import gather, select, times
-from credfit.engine.climb import Ascent, climb
+from credfit.engine.modes.climb import Ascent, climb
+from credfit.engine.modes.peaks import MOST_PEAKS, Peaks, as_peaks, group_peaks, merge
+from credfit.engine.modes.scouting import scout
+from credfit.engine.modes.symmetry import find_mirrors
 from credfit.engine.outcome import Fault, Finding
-from credfit.engine.peaks import MOST_PEAKS, Peaks, as_peaks, group_peaks, merge
-from credfit.engine.scouting import scout
-from credfit.engine.symmetry import find_mirrors
 from credfit.engine.target import Target
 
 _FIRST_STARTS = 16
+_MOST_STARTS = 2048
+_MOST_ROUNDS = 12  # reached where hardly any start has a density
 _LEAST_HITS = 8  # on the peaks that matter, together
 _AMPLE_HITS = 40  # enough, even if most starts end elsewhere
 _HITS_ON_EACH = 3
@@ -37,7 +39,7 @@ class Search:
         dimension = target.dimension
         per_call = target.size if target.batched else max(target.size, 2000)
         per_step = 3 if target.has_residuals and target.batched else dimension + 1
-        self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, 2048))
+        self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, _MOST_STARTS))
         # Without errors, the commonest peak may be a poor fit that nothing gives away.
         self._starts_if_unsure = 64 if target.has_residuals and per_call <= 1000 else 0
         self._scouts = int(np.clip(1.5e6 / per_call, 400, 60_000))
@@ -48,43 +50,43 @@ class Search:
         going = np.ones(target.sources, dtype=bool)
         count, scouted = _FIRST_STARTS, target.single_peaked
         peaks = self._explore(going, count, first=True)
-        while True:
+        for _ in range(_MOST_ROUNDS):
             adequacy = target.adequacy(peaks.point[:, 0], peaks.value[:, 0])
-            going &= ~self._is_settled(peaks, adequacy)
-            if not target.single_peaked:
-                least = np.where(adequacy < 0, _STARTS_IF_POOR, self._starts_if_unsure)
-                going |= (adequacy < 1) & (self._starts < np.minimum(least, self._most_starts))
-            # A best peak that few starts have reached may well have a better neighbour.
-            limit = np.where(peaks.hits[:, 0] < _HITS_ON_EACH, 4, 1) * self._most_starts
-            going &= (self._starts < np.minimum(limit, 2048)) & (count < 2**13)
+            going = self._needs_starts(going, peaks, adequacy)
             doubtful = going | ((adequacy < 1) & (not scouted))
             if not doubtful.any():
-                self.peaks = self._within_walls(self._refine(peaks))
-                return self.peaks
+                break
+            if few := self._few_more(going, peaks, adequacy):
+                peaks = self._explore(going, min(few, count), first=False)
+                continue
             if going.any():
-                # A few more starts will do for a good fit that is just short of hits.
-                short = (
-                    (adequacy > 0)
-                    & (peaks.hits[:, 0] >= self._starts / 8)
-                    & (peaks.hits[:, 0] < _LEAST_HITS)
-                )
-                if short[going].all():
-                    wanted = self._starts * ((_LEAST_HITS + 1) / peaks.hits[:, 0] - 1)
-                    peaks = self._explore(
-                        going, int(np.clip(wanted[going].max(), 6, count)), first=False
-                    )
-                    continue
-                count = (
-                    max(count, self._starts_if_unsure - _FIRST_STARTS)
-                    if (adequacy[going] == 0).any()
-                    else count
-                )
-                peaks = self._explore(going, min(count, 1024), first=False)
+                if (adequacy[going] == 0).any():
+                    count = max(count, self._starts_if_unsure - _FIRST_STARTS)
+                peaks = self._explore(going, min(count, _MOST_STARTS // 2), first=False)
                 count *= 2
             before = peaks.log_mass
             peaks = self._scout(peaks, doubtful, max(8, min(count // 4, 48)))
             scouted = True
             going |= doubtful & _has_changed(before, peaks.log_mass)
+        self.peaks = self._within_walls(self._refine(peaks))
+        return self.peaks
+
+    def _needs_starts(self, going: Mask, peaks: Peaks, adequacy: Floats) -> Mask:
+        going = going & ~self._is_settled(peaks, adequacy)
+        if not self.target.single_peaked:
+            least = np.where(adequacy < 0, _STARTS_IF_POOR, self._starts_if_unsure)
+            going |= (adequacy < 1) & (self._starts < np.minimum(least, self._most_starts))
+        # A best peak that few starts have reached may well have a better neighbour.
+        limit = np.where(peaks.hits[:, 0] < _HITS_ON_EACH, 4, 1) * self._most_starts
+        return going & (self._starts < np.minimum(limit, _MOST_STARTS))
+
+    def _few_more(self, going: Mask, peaks: Peaks, adequacy: Floats) -> int:
+        """The starts that should do if every fit is good and just short of hits; else 0."""
+        hits, starts = peaks.hits[going, 0], self._starts[going]
+        is_short = (adequacy[going] > 0) & (hits >= starts / 8) & (hits < _LEAST_HITS)
+        if not going.any() or not (is_short & (starts >= _FIRST_STARTS / 2)).all():
+            return 0
+        return max(6, int((starts * ((_LEAST_HITS + 1) / hits - 1)).max()))
 
     def absorb(self, starts: Floats, *, hits: float = 1, mirrored: bool = False) -> Peaks:
         """Climb from (sources, coordinates, count), where not NaN, and merge what is found."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.regression import SparseRegression
+from credfit.engine.proposals.regression import SparseRegression
 
 MOST_COORDINATES = 60  # above this, no affordable sample pins the coefficients down
 _MOST_FOR_PRODUCTS = 14

@@ -7,10 +7,11 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import choose, join, select, times
-from credfit.engine.newton import FIRST_DAMPING, Local, bonus, localise, newton_step
+from credfit.engine.modes.newton import FIRST_DAMPING, Local, bonus, localise, newton_step
 from credfit.engine.target import Target
 
 _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
+_EARLY_ITERATIONS = 18
 _MULTIPLES = np.array([1, 0.15, 0.4, 1.8, 3.2, 6, 12])
 _NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
 
@@ -101,7 +102,7 @@ def climb(
             here, progress, climber = select(here, kept), select(progress, kept), climber.take(kept)
             step, promise = step[kept], promise[kept]
         here, agreement = climber.try_step(here, step, promise, iteration)
-        progress = progress._replace(damping=_next_damping(progress.damping, agreement))
+        progress = progress._replace(damping=_next_damping(progress.damping, agreement, iteration))
     finished_rows, locals_, flags = zip(*finished, strict=True)
     while (follows[follows] != follows).any():
         follows = follows[follows]
@@ -152,7 +153,7 @@ class _Climber:
         if self.target.batched and not self.target.has_residuals:
             step, promise = self._stretched(here, step, promise)
         there = self.look(here.point + step, here, exact=self.is_due(iteration))
-        if iteration > 3 * _PATIENCE:  # this long a climb is in a valley: stay on its floor
+        if iteration > _EARLY_ITERATIONS:  # so long a climb is in a valley: keep to its floor
             there = self.solve_linear(there, there.objective + 0.02 * promise)
         elif not (there.objective > here.objective).all():
             there = self.solve_linear(there, here.objective)
@@ -229,7 +230,13 @@ class _Leaders:
         return reached & (promise < _NEARLY_THERE) & (rows != self.row[owners])
 
 
-def _next_damping(damping: Floats, agreement: Floats) -> Floats:
-    """Less damping where the gain was as promised, and more where the step failed."""
-    factor = np.interp(agreement, (0.0, 0.5, 0.9, 1.0, 1.1), (1.5, 0.4, 0.15, 0.03, 0.15))
-    return np.where(agreement > 0, damping * factor, np.maximum(6 * damping, damping**0.87))
+def _next_damping(damping: Floats, agreement: Floats, iteration: int) -> Floats:
+    """Less damping where the gain was as promised, and more where the step failed.
+
+    Caution early on leads more starts to the best peak; later, it would crawl along a valley.
+    """
+    is_early = iteration <= _EARLY_ITERATIONS
+    factors = (3.0, 1.0, 0.15, 0.02, 0.15) if is_early else (1.5, 0.4, 0.15, 0.03, 0.15)
+    eased = damping * np.interp(agreement, (0.0, 0.5, 0.9, 1.0, 1.1), factors)
+    raised = np.maximum(8 * damping, damping ** (0.6 if is_early else 0.87))
+    return np.where(agreement > 0, eased, raised)

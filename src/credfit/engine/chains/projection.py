@@ -9,7 +9,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.engine.algebra import diagonal, diagonal_of, times, triangular_root
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
 _THIN_VALLEY = 4.0  # a linear coordinate's marginal spread over its conditional one

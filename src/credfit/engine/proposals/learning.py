@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.engine import bend
 from credfit.engine.algebra import (
     diagonal,
     diagonal_of,
@@ -16,11 +15,12 @@ from credfit.engine.algebra import (
     select,
     triangular_root,
 )
-from credfit.engine.mixture import Mixture
-from credfit.engine.proposal import Proposal
-from credfit.engine.tail_boost import TailBoost
+from credfit.engine.proposals import bend
+from credfit.engine.proposals.mixture import Mixture
+from credfit.engine.proposals.proposal import Proposal
+from credfit.engine.proposals.tail_boost import TailBoost
+from credfit.engine.proposals.unbounding import bounded_rows, reach_of, unbound, used_bounds
 from credfit.engine.target import Target
-from credfit.engine.unbounding import bounded_rows, reach_of, unbound, used_bounds
 
 # Deviations from a bound at which a component, and its wide twin, transform a coordinate. That
 # suits a pile against the bound but kinks a ridge that runs into it, so the two differ.

@@ -6,8 +6,8 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import effective_count, join, log_sum, normalised, select
-from credfit.engine.learning import Lesson
-from credfit.engine.proposal import Batch, Proposal
+from credfit.engine.proposals.learning import Lesson
+from credfit.engine.proposals.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
 _ROUNDS_KEPT = 3  # each must be evaluated at the draws of all the others

@@ -3,8 +3,8 @@
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.engine.climb import Ascent, climb
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.climb import Ascent, climb
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
 _CANDIDATES = 4

@@ -7,12 +7,12 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import gather, join, log_sum
-from credfit.engine.mixture import Mixture
-from credfit.engine.proposal import Batch, Proposal
+from credfit.engine.proposals.mixture import Mixture
+from credfit.engine.proposals.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
 if TYPE_CHECKING:
-    from credfit.engine.jumps import Jumps
+    from credfit.engine.chains.jumps import Jumps
 
 
 def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> Batch:

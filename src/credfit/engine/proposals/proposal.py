@@ -15,10 +15,10 @@ from credfit.engine.algebra import (
     normalised,
     times,
 )
-from credfit.engine.mixture import Mixture
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
+from credfit.engine.proposals.mixture import Mixture
+from credfit.engine.proposals.unbounding import bounded_rows, reach_of, unbound, used_bounds
 from credfit.engine.target import Target
-from credfit.engine.unbounding import bounded_rows, reach_of, unbound, used_bounds
 
 _BROAD_SHARE = 0.015
 _BROAD_DEVIATIONS = 5.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.algebra import categories, column_norms, gather
-from credfit.engine.peaks import Peaks
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
 _PATH = np.array([0.08, 0.19, 0.32, 0.47, 0.63, 0.8])

@@ -10,12 +10,12 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import gather, normalised, resample
-from credfit.engine.learning import Lesson
-from credfit.engine.moves import accepted, differential_offers, nudged_offers, retuned
-from credfit.engine.proposal import Proposal
-from credfit.engine.tail_boost import TailBoost
+from credfit.engine.chains.moves import accepted, differential_offers, nudged_offers, retuned
+from credfit.engine.chains.verdict import unevenness
+from credfit.engine.proposals.learning import Lesson
+from credfit.engine.proposals.proposal import Proposal
+from credfit.engine.proposals.tail_boost import TailBoost
 from credfit.engine.target import Target
-from credfit.engine.verdict import unevenness
 
 _THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
 _LEAST_FAVOURED_MASS = 2e-3

@@ -12,8 +12,8 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import select
+from credfit.engine.modes.peaks import MOST_PEAKS, Peaks
 from credfit.engine.outcome import Outcome
-from credfit.engine.peaks import MOST_PEAKS, Peaks
 from credfit.engine.target import Target
 
 _SYMMETRIC = 0.05  # in log density: rounding can reach this where the errors are tiny

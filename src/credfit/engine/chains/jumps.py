@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices
-from credfit.engine.peaks import Peaks
-from credfit.engine.symmetry import Mirrors
+from credfit.engine.modes.peaks import Peaks
+from credfit.engine.modes.symmetry import Mirrors
 from credfit.engine.target import Target
 
 _MOST_MODES = 4

@@ -4,8 +4,8 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import column_norms
-from credfit.engine.climb import Ascent, climb
-from credfit.engine.peaks import PLATEAU_DEPTH, Peaks
+from credfit.engine.modes.climb import Ascent, climb
+from credfit.engine.modes.peaks import PLATEAU_DEPTH, Peaks
 from credfit.engine.target import Target
 
 _DEGENERATE = 1e11  # marginal over conditional deviation

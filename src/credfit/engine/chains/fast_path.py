@@ -9,17 +9,17 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.diagnostics import LARGEST_RHAT, mixing
-from credfit.engine.adaptation import Pool
 from credfit.engine.algebra import effective_count, join, normalised, resample, select
-from credfit.engine.evidence import bridge
-from credfit.engine.learning import Lesson, learn
+from credfit.engine.chains.evidence import bridge
+from credfit.engine.chains.moves import independent_steps
+from credfit.engine.chains.tail_probe import Probe, probe_tails
+from credfit.engine.chains.verdict import misses_a_tail, shortfall
 from credfit.engine.monitor import Monitor
-from credfit.engine.moves import independent_steps
 from credfit.engine.outcome import Fault, Finding, Outcome
-from credfit.engine.proposal import Batch, Proposal
-from credfit.engine.tail_probe import Probe, probe_tails
+from credfit.engine.proposals.adaptation import Pool
+from credfit.engine.proposals.learning import Lesson, learn
+from credfit.engine.proposals.proposal import Batch, Proposal
 from credfit.engine.target import Target
-from credfit.engine.verdict import misses_a_tail, shortfall
 
 # The longest autocorrelation time that is accepted after each round of adaptation. It
 # rises because a round costs about as much as one more unit of it.

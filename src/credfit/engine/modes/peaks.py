@@ -7,7 +7,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import column_norms, diagonal_of, join, log_sum, select
-from credfit.engine.climb import Summits
+from credfit.engine.modes.climb import Summits
 from credfit.engine.target import Target
 
 MOST_PEAKS = 1024

@@ -7,8 +7,8 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.algebra import gather, log_add, select
-from credfit.engine.bend import Bend
-from credfit.engine.unbounding import bounded_rows, rebound, unbound
+from credfit.engine.proposals.bend import Bend
+from credfit.engine.proposals.unbounding import bounded_rows, rebound, unbound
 
 # Every component has a wide, heavy-tailed share, which keeps the importance weights bounded.
 _WIDE_SHARE = 0.06

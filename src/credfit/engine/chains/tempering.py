@@ -4,9 +4,9 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.algebra import effective_count, normalised, resample
+from credfit.engine.chains.moves import accepted, differential_offers, retuned
 from credfit.engine.monitor import Monitor
-from credfit.engine.moves import accepted, differential_offers, retuned
-from credfit.engine.proposal import Broad
+from credfit.engine.proposals.proposal import Broad
 from credfit.engine.target import Target
 
 _MOST_STAGES = 400

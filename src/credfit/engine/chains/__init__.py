@@ -1,0 +1,1 @@
+"""Run exact chains on a proposal, and judge them."""

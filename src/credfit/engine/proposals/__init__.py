@@ -1,0 +1,1 @@
+"""The distributions that offers are drawn from, and how they are learned."""
