@@ -112,8 +112,9 @@ def test_separate_modes_are_listed_with_their_weights():
     assert f"weight {light.weight:.3f}" in str(post)
 
 
-def test_a_ring_is_one_mode():
+@pytest.mark.parametrize("seed", range(5))
+def test_a_ring_is_one_mode(seed):
     def ring(a, b):
         return -0.5 * ((np.hypot(a, b) - 2) / 0.1) ** 2
 
-    assert len(cf.sample(ring, {"a": (-5, 5), "b": (-5, 5)}, seed=1).modes) == 1
+    assert len(cf.sample(ring, {"a": (-5, 5), "b": (-5, 5)}, seed=seed).modes) == 1

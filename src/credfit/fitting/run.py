@@ -8,13 +8,13 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine import schedule
+from credfit.engine.chains.labels import label_draws
 from credfit.engine.modes.best import highest_point
 from credfit.engine.modes.confinement import unconfined
 from credfit.engine.modes.peaks import Peaks, group_peaks
 from credfit.engine.modes.search import Search
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault, Finding, Outcome
-from credfit.engine.proposals.proposal import nearest_peaks
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 from credfit.fitting import wording
 from credfit.fitting.options import Options
@@ -198,9 +198,7 @@ class _Attempt:
             return None
         if len(mirrored := np.unique(modes[peaks.mirrored[0] & (peaks.log_mass[0] > -np.inf)])) > 1:
             self.found.notes.append(wording.mirror_note(len(mirrored)))
-        nearest = nearest_peaks(self.target, peaks, draws[None])[0]
-        labels: Indices = modes[nearest]
-        return labels
+        return label_draws(self.target, peaks, modes, draws)
 
     def _note_undefined(self) -> None:
         if share := self.target.undefined_share(self.rng):

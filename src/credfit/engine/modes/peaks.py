@@ -14,7 +14,7 @@ MOST_PEAKS = 1024
 PLATEAU_DEPTH = 20.0  # under a flat prior, a plateau this far below the peak is ignored
 _NEGLIGIBLE = 14.0  # in log mass, with room for the error of Laplace's approximation
 _SAME_PEAK = 2.0  # squared distance in standard deviations
-_VALLEY_DEPTH = 1.5
+VALLEY_DEPTH = 1.5
 _NEIGHBOURS = 12
 
 
@@ -117,7 +117,7 @@ def group_peaks(target: Target, peaks: Peaks) -> Indices:
         between = between.reshape(sources, -1, target.dimension).mT
         log_prior = target.log_prior(between)
         found = target.log_likelihood(between, joined.reshape(sources, -1) & (log_prior > -np.inf))
-        joined &= (found + log_prior).reshape(ends.shape) > ends - _VALLEY_DEPTH
+        joined &= (found + log_prior).reshape(ends.shape) > ends - VALLEY_DEPTH
     source, peak, rank = np.nonzero(joined)
     other = neighbours[source, peak, rank]
     while (labels[source, peak] != labels[source, other]).any():

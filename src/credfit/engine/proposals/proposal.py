@@ -163,10 +163,3 @@ def laplace_proposal(target: Target, peaks: Peaks) -> Proposal:
     if not target.has_residuals:  # a funnel's maximum is far from its mass: reach to the start
         scale = np.maximum(scale, np.abs(np.nan_to_num(target.hint, nan=1.0) - middle))
     return Proposal(laplace, Broad(middle, scale))
-
-
-def nearest_peaks(target: Target, peaks: Peaks, points: Floats) -> Indices:
-    """The peak to which each of (sources, coordinates, count) most likely belongs."""
-    laplace = laplace_proposal(target, peaks).laplace
-    unlimited = laplace._replace(reach=np.full_like(laplace.reach, np.inf))
-    return unlimited.log_terms(points).argmax(axis=1)
