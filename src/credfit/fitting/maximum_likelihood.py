@@ -12,7 +12,8 @@ from credfit.errors import InputError, NotConverged
 from credfit.fitting.wording import left_out_note
 from credfit.problem.dataset import Dataset, as_dataset
 from credfit.problem.part import Part, joint_parts
-from credfit.results.estimate import Estimate, as_seed
+from credfit.results.estimate import Estimate
+from credfit.results.options import as_seed
 
 
 def maximum_likelihood(

@@ -1,7 +1,7 @@
 """What a posterior's priors alone imply, and how far the data moved them."""
 
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,20 +19,6 @@ if TYPE_CHECKING:
 
 _SHIFT_DRAWS = 20_000
 _ONE_SIGMA = (0.158655, 0.5, 0.841345)
-
-
-class Derivations(dict[str, Callable[..., Any]]):
-    """The functions behind derived columns. Being lambdas must not keep a result from pickling."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        import cloudpickle
-
-        return Derivations, (), cloudpickle.dumps(dict(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        import cloudpickle
-
-        self.update(cloudpickle.loads(state))
 
 
 def rows_behind(post: "Posterior", names: Collection[str]) -> set[int]:
