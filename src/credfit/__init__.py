@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 
 if TYPE_CHECKING:
-    from credfit import methods, noise, priors
+    from credfit import methods, noise, priors, sed
     from credfit.fitting.compare import compare
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
@@ -39,6 +39,7 @@ __all__ = [
     "priors",
     "sample",
     "sample_density",
+    "sed",
     "side_by_side",
 ]
 
