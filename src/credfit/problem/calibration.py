@@ -36,6 +36,8 @@ class Calibration(NamedTuple):
 
 def as_calibration(given: Any, layout: Layout) -> Calibration | None:
     """None if all its uncertainties are zero."""
+    if isinstance(given, Calibration):  # a catalogue's, of which each source keeps every factor
+        return given._replace(loadings=given.loadings[:, layout.used])
     if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[0]) < 2:
         found = _by_group(*given, layout)
     elif isinstance(given, Mapping):

@@ -1,5 +1,6 @@
 """Measurements, checked and brought to float64."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from credfit.errors import InputError
 from credfit.noise import Gaussian, Noise
 from credfit.noise.base import ANY, ERROR_BAR
 from credfit.problem.layout import Layout
+from credfit.problem.per_source import SourceData, own_copy
 from credfit.problem.points import Points
 from credfit.problem.predictors import arrays_in, as_floats, as_predictors
 from credfit.units import in_unit, unit_of
@@ -24,7 +26,8 @@ class Dataset:
     """Measurements and all that is known of their errors. It stands in for ``x, y, errors``.
 
     Nothing shares memory with the caller. ``y`` holds the points in use, flattened; ``x``
-    stays whole, since a model may need its full grid.
+    stays whole, since a model may need its full grid. ``given`` has the arguments as they came,
+    since only a catalogue's call says that y's first axis is the sources.
 
     Args:
         errors: Gaussian standard deviations, one of ``credfit.noise``, or None to fit one.
@@ -55,6 +58,49 @@ class Dataset:
         limit_sigma: Any = None,
         limit_confidence: Any = None,
         calibration: Any = None,
+    ) -> None:
+        arguments = {name: value for name, value in locals().items() if name != "self"}
+        self.given = {name: own_copy(value) for name, value in arguments.items()}
+        try:
+            self._check(**arguments)
+        except InputError as error:
+            if self._stacked or not self._suits_a_catalogue():
+                raise
+            self.__dict__ = {"given": self.given, "_refusal": str(error)}
+
+    def _suits_a_catalogue(self) -> bool:
+        """Whether a matrix or groups, which do not fit the whole of y, fit its first source."""
+        given = self.given
+        covariance = getattr(given["errors"], "covariance", None)
+        if all(each is None for each in (covariance, given["calibration"], given["x_errors"])):
+            return False
+        with suppress(InputError):
+            data = SourceData(given)
+            if np.ndim(given["y"]) > 1 and len(data) > 1 and data.counts.max() > 1:
+                first = data.take(int(data.counts.argmax()))
+                return "_refusal" not in vars(Dataset(y=first.y, **first.arguments))
+        return False
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if "_refusal" in vars(self) and not name.startswith("_"):
+                raise InputError(f"{self._refusal}. As they are, these data suit only a catalogue")
+            raise AttributeError(f"a Dataset has no {name!r}")
+
+    def _check(
+        self,
+        x: Any,
+        y: Any,
+        errors: Any,
+        x_errors: Any,
+        xy_correlation: Any,
+        x_components: int,
+        upper_limits: Any,
+        lower_limits: Any,
+        limit_sigma: Any,
+        limit_confidence: Any,
+        calibration: Any,
     ) -> None:
         self.unit = unit_of(y)
         measured = as_floats(y if self.unit is None else in_unit(y, self.unit, "one y"), "y")
@@ -166,6 +212,8 @@ class Dataset:
         return layout.filled(values, 0.5) if is_bar or np.ndim(given) else float(values[0])
 
     def __repr__(self) -> str:
+        if "_refusal" in vars(self):
+            return f"Dataset({len(self.given['y'])} sources)"
         return f"Dataset({self.layout.count} points, {self.noise!r})"
 
 

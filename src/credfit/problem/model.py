@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Indices
 from credfit.errors import InputError
 from credfit.problem.dual import SEED, Dual
 from credfit.problem.function import UserFunction, agree, is_undefined, real_array
@@ -21,7 +21,8 @@ class Model(UserFunction):
     """``model(x, **parameters)``, with its output flattened.
 
     In the layout "shared", all rows see one read-only x. In "tiled", each row has its own
-    copy, for models that write into x or add terms to ``np.zeros_like(x)``.
+    copy, for models that write into x or add terms to ``np.zeros_like(x)``. In "across", the
+    rows run along a last axis, which is faster when there are few points.
     """
 
     layouts: Sequence[str] = ("shared", "tiled")
@@ -50,15 +51,19 @@ class Model(UserFunction):
                 self.differentiable = agree(found, expected) and bool(derivatives or not self.slots)
         return expected
 
+    def tagged(self, values: Floats, sources: Indices | None) -> Floats:
+        """``values``, with whatever else it takes to evaluate each for its source."""
+        return values
+
     def differentiate(self, values: Floats) -> tuple[Floats, dict[int, Floats]]:
         """The predictions, and their derivatives by parameter index, each (rows, outputs)."""
-        columns = [Dual(column, {i: SEED}) for i, column in enumerate(self._columns(values.copy()))]
-        rows = values.shape[1]
-        result = self._call(self._batch_x(rows, self.layout), columns)
+        layout, rows = self.layout, values.shape[1]
+        columns = [Dual(c, {i: SEED}) for i, c in enumerate(self._columns(values.copy(), layout))]
+        result = self._call(self._batch_x(rows, layout), columns)
         if type(result) is not Dual:  # no free parameter is the model's
             result = Dual(result, {})
-        derivatives = {i: self._as_rows(part, rows) for i, part in result.derivatives.items()}
-        return self._as_rows(result.value, rows), derivatives
+        slopes = {i: self._as_rows(part, rows, layout) for i, part in result.derivatives.items()}
+        return self._as_rows(result.value, rows, layout), slopes
 
     def _find_shape(self, probes: Floats) -> tuple[int, ...]:
         for values in probes.T:
@@ -74,8 +79,10 @@ class Model(UserFunction):
         )
 
     def _call(self, x: Any, values: Any) -> Any:
-        arguments = {name: values[slot] for name, slot in self._slots.items()}
-        return self.signature.call((x,), arguments | self._fixed)
+        return self.signature.call((x,), self._arguments(values))
+
+    def _arguments(self, values: Any) -> dict[str, Any]:
+        return {name: values[slot] for name, slot in self._slots.items()} | self._fixed
 
     def _call_one(self, values: Floats) -> Any:
         return self._call(map_arrays(self._x, np.ndarray.copy), values.copy())
@@ -90,10 +97,10 @@ class Model(UserFunction):
         if self.in_single_precision:
             with suppress(Exception):
                 return self._call_in_single_precision(values, layout)
-        return self._call_with(self._batch_x(values.shape[1], layout), values)
+        return self._call_with(self._batch_x(values.shape[1], layout), values, layout)
 
-    def _call_with(self, x: Any, values: Floats) -> Floats:
-        return self._as_rows(self._call(x, self._columns(values)), values.shape[1])
+    def _call_with(self, x: Any, values: Floats, layout: str) -> Floats:
+        return self._as_rows(self._call(x, self._columns(values, layout)), values.shape[1], layout)
 
     def _batch_x(self, rows: int, layout: str | None) -> Any:
         return _for_batch(self._x, rows, layout)
@@ -101,7 +108,7 @@ class Model(UserFunction):
     def _call_in_single_precision(self, values: Floats, layout: str) -> Floats:
         x, low, high = self._single_precision_inputs
         rounded = np.minimum(np.maximum(values.astype(np.float32), low), high)
-        return self._call_with(_for_batch(x, values.shape[1], layout), rounded)
+        return self._call_with(_for_batch(x, values.shape[1], layout), rounded, layout)
 
     @cached_property
     def _single_precision_inputs(self) -> tuple[Any, Any, Any]:
@@ -112,12 +119,16 @@ class Model(UserFunction):
         )
         return x, np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None]
 
-    def _columns(self, values: Floats) -> Floats:
+    def _columns(self, values: Floats, layout: str | None) -> Floats:
+        if layout == "across":
+            return values
         return values.reshape(values.shape + (1,) * max(1, len(self.shape)))
 
-    def _as_rows(self, result: Any, rows: int) -> Floats:
+    def _as_rows(self, result: Any, rows: int, layout: str | None) -> Floats:
         is_single = self.in_single_precision and type(result) is np.ndarray
         array: Floats = result if is_single else real_array(result, self.role)
+        if layout == "across":
+            return np.broadcast_to(array, (*self.shape, rows)).reshape(self.outputs, rows).T
         if array.size != rows * self.outputs:
             spread = np.empty((rows, *(self.shape or (1,))))
             spread[...] = array
@@ -128,6 +139,8 @@ class Model(UserFunction):
 def _for_batch(x: Any, rows: int, layout: str | None) -> Any:
     if layout == "shared":
         return map_arrays(x, np.ndarray.view)
+    if layout == "across":
+        return map_arrays(x, lambda array: array[..., None])
     return map_arrays(x, lambda array: np.repeat(array[None], rows, axis=0))
 
 

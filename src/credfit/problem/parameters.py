@@ -197,7 +197,7 @@ class Parameters:
 
     def describe(self, values: Floats) -> str:
         """One parameter set, in full precision."""
-        free = dict(zip(self.names, values.tolist(), strict=True))
+        free = dict(zip(self.names, values.tolist(), strict=False))
         return ", ".join(f"{name}={value!r}" for name, value in (free | self.fixed).items())
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from credfit.errors import InputError
 from credfit.problem.dataset import Dataset
+from credfit.problem.model import Model
 from credfit.problem.signature import Signature, check_names, suffixed
 
 
@@ -19,6 +20,7 @@ class Part(NamedTuple):
     dataset: Dataset
     own: Collection[str] = ()
     suffix: str = ""
+    bind: Callable[..., Model] = Model
 
 
 def joint_parts(data: Any, separate: Collection[str]) -> list[Part]:

@@ -9,6 +9,9 @@ from credfit.arrays import Floats, Indices, Mask
 from credfit.noise.base import LOG_ROOT_TAU, Noise, normal_score
 from credfit.noise.slopes import Slope, Slopes, numeric_slopes
 
+# With rows this short, NumPy is faster on tables that are stored column by column.
+FEW_POINTS = 24
+
 
 class Points(NamedTuple):
     """Each array is (points,), or (sources, points) where the sources differ in it.
@@ -111,7 +114,11 @@ class Points(NamedTuple):
 
 def of_sources(array: Any, sources: Indices | None, axes: int = 1) -> Any:
     """The rows of ``sources``, if ``array`` has a source axis before its own ``axes``."""
-    return array[sources] if sources is not None and np.ndim(array) > axes else array
+    if sources is None or np.ndim(array) <= axes:
+        return array
+    if array.ndim == 2 and array.shape[1] <= FEW_POINTS and len(array) < 4 * len(sources):
+        return array.T.take(sources, axis=1).T
+    return array[sources]
 
 
 def _at(array: Any, marked: Mask) -> Any:

@@ -85,7 +85,7 @@ class Term(ABC):
 
     def predict(self, values: Floats, sources: Indices | None = None) -> Floats:
         """The model at the points in use."""
-        return self.curve(values)
+        return self.curve(values, sources)
 
     def adequacy(self, values: Floats, sources: Indices | None) -> Any:
         """1 where chi-square is as small as the errors promise, else -1; 0 if that is moot."""
@@ -108,24 +108,26 @@ class Term(ABC):
             self.signature, self.notes = without_units(
                 self._given_signature, self.parameters, dataset, probes
             )
-        self.function = Model(self.signature, self.parameters, dataset.x, probes)
+        self.function = self.part.bind(self.signature, self.parameters, dataset.x, probes)
         order = np.arange(self.function.outputs).reshape(self.function.shape)
         conformed = layout.conform(order, "the model's output")
         self._picks = layout.used if order.size == layout.size else conformed.ravel()[layout.used]
 
-    def curve(self, values: Floats) -> Floats:
+    def curve(self, values: Floats, sources: Indices | None = None) -> Floats:
         """The model wherever this term needs it."""
-        curve = self.function(values)
+        curve = self.function(self.function.tagged(values, sources))
         if isinstance(self._picks, slice):
             return curve[:, self._picks]
         return curve.take(self._picks, axis=1)  # indexing would leave the rows interleaved
 
-    def _dual_curve(self, points: Floats, values: Floats, steps: Floats | None) -> Dual:
+    def _dual_curve(
+        self, points: Floats, values: Floats, steps: Floats | None, sources: Indices | None = None
+    ) -> Dual:
         """``curve``, with its derivatives by coordinate."""
         if steps is not None and not self.function.differentiable:
-            return self._differenced(points, steps)
+            return self._differenced(points, steps, sources)
         try:
-            curve, derivatives = self.function.differentiate(values)
+            curve, derivatives = self.function.differentiate(self.function.tagged(values, sources))
         except Exception as error:
             raise BatchingFailed from error
         for index, derivative in derivatives.items():
@@ -134,12 +136,13 @@ class Term(ABC):
                 derivatives[index] = derivatives[index] * values[index, :, None]
         return Dual(curve[:, self._picks], derivatives)
 
-    def _differenced(self, points: Floats, steps: Floats) -> Dual:
+    def _differenced(self, points: Floats, steps: Floats, sources: Indices | None) -> Dual:
         varied = self.function.slots
         stencil = np.repeat(points.T[:, :, None], len(varied) + 1, axis=2)
         stencil[varied, :, np.arange(1, len(varied) + 1)] += steps.T[varied]
         taken = ((points + steps) - points)[:, varied, None]
-        curves = self.curve(self.parameters.values(stencil.reshape(len(stencil), -1)))
+        owners = None if sources is None else sources.repeat(len(varied) + 1)
+        curves = self.curve(self.parameters.values(stencil.reshape(len(stencil), -1)), owners)
         curves = curves.reshape(len(points), len(varied) + 1, -1)
         slopes = (curves[:, 1:] - curves[:, :1]) / taken
         return Dual(curves[:, 0], dict(zip(varied, slopes.transpose(1, 0, 2), strict=True)))

@@ -77,7 +77,7 @@ class Correlated(Term):
             self.size *= count
 
     def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
-        return self._log_likelihood(self._frame(values, sources), self.curve(values))
+        return self._log_likelihood(self._frame(values, sources), self.curve(values, sources))
 
     def _log_likelihood(self, frame: _Frame, model: Floats) -> Floats:
         offsets = frame.offsets(model)
@@ -101,7 +101,7 @@ class Correlated(Term):
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None
     ) -> Expansion:
         values = self.parameters.values(points.T)
-        frame, curve = self._frame(values, sources), self._dual_curve(points, values, steps)
+        frame, curve = self._frame(values, sources), self._dual_curve(points, values, steps, sources)
         spreads, gains, components, left = self._solve(frame, curve.value)
         jacobian = np.zeros((*points.shape, left.shape[1]))
         for index, derivative in curve.derivatives.items():
@@ -127,7 +127,7 @@ class Correlated(Term):
 
     def pointwise(self, values: Floats, sources: Indices | None) -> Floats:
         frame = self._frame(values, sources)
-        spreads, gains, _, left = self._solve(frame, self.curve(values))
+        spreads, gains, _, left = self._solve(frame, self.curve(values, sources))
         precision = frame.weight**2
         if frame.whitening is not None:
             precision = (precision[:, None] @ frame.whitening.matrix**2)[:, 0]
@@ -138,7 +138,7 @@ class Correlated(Term):
         return masked
 
     def residuals(self, values: Floats, sources: Indices | None) -> Floats:
-        frame, model = self._frame(values, sources), self.curve(values)
+        frame, model = self._frame(values, sources), self.curve(values, sources)
         offsets, spreads = frame.offsets(model), self._spreads(frame, model)
         sizes, axes = np.linalg.eigh(_plus_identity(spreads)[0])
         directions = axes.mT @ spreads
@@ -150,7 +150,7 @@ class Correlated(Term):
         return residuals
 
     def simulate(self, values: Floats, sources: Indices | None, rng: np.random.Generator) -> Floats:
-        frame, model = self._frame(values, sources), self.curve(values)
+        frame, model = self._frame(values, sources), self.curve(values, sources)
         noise: Floats = rng.standard_normal(model.shape) / frame.weight
         if frame.whitening is not None:
             noise = frame.whitening.undo(noise[:, None])[:, 0]

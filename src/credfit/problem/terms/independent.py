@@ -74,13 +74,13 @@ class Independent(Term):
     ) -> Expansion:
         values = self.parameters.values(points.T)
         columns = self._dual_columns(values)
-        model = self._calibrated(self._dual_curve(points, values, steps), columns)
+        model = self._calibrated(self._dual_curve(points, values, steps, sources), columns)
         log_terms, _, blocks = chained(self._points(columns, sources), model)
         return assembled(points, log_terms, blocks)
 
     def _prepare(self, values: Floats, sources: Indices | None) -> tuple[Points, Floats]:
         columns = values[..., None]
-        return self._points(columns, sources), self._calibrated(self.curve(values), columns)
+        return self._points(columns, sources), self._calibrated(self.curve(values, sources), columns)
 
     def _calibrated(self, model: Any, columns: Any) -> Any:
         if not self._factors:

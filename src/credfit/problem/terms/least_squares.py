@@ -29,15 +29,15 @@ class LeastSquares(Independent):
         else:
             sd = self.points.settings["sd"]
         self._sd = sd if np.ndim(sd) else np.full(y.shape[-1], sd)
-        self._weight = 1 / self._sd
         self.use(self.points)
 
     def use(self, points: Points) -> None:
         self.points, self._count = points, points.count
+        self._weight = points.masked(1 / self._sd)
         self._log_height = points.masked(-LOG_ROOT_TAU - np.log(self._sd)).sum(axis=-1)
 
     def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
-        residuals = self._unscaled_residuals(self.curve(values), sources)
+        residuals = self._unscaled_residuals(self.curve(values, sources), sources)
         squares = np.einsum("ij,ij->i", residuals, residuals)
         scale = None if self.scatter is None else values[self.scatter]
         return np.where(squares < np.inf, self._from_squares(squares, sources, scale), np.nan)
@@ -51,10 +51,8 @@ class LeastSquares(Independent):
     def linearise(
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None
     ) -> Expansion:
-        curve = self._dual_curve(points, self.parameters.values(points.T), steps)
+        curve = self._dual_curve(points, self.parameters.values(points.T), steps, sources)
         weight = of_sources(self._weight, sources)
-        if self.points.present is not None:
-            weight = weight * self.points.present[sources]
         jacobian = np.zeros((*points.shape, weight.shape[-1]))
         for index, derivative in curve.derivatives.items():
             np.multiply(derivative, weight, out=jacobian[:, index])
@@ -72,9 +70,10 @@ class LeastSquares(Independent):
 
     def _unscaled_residuals(self, curve: Floats, sources: Indices | None) -> Floats:
         residuals: Floats = of_sources(self.points.y, sources) - curve
-        residuals *= of_sources(self._weight, sources)
-        if self.points.present is not None:
-            residuals[~self.points.present[sources]] = 0.0
+        weight = of_sources(self._weight, sources)
+        residuals *= weight
+        if self.points.present is not None and np.isnan(residuals).any():
+            residuals[weight == 0] = 0.0  # the model may be undefined where there is no point
         return residuals
 
     def _constants(self, sources: Indices | None) -> tuple[Any, Any]:

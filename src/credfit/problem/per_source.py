@@ -1,0 +1,196 @@
+"""What differs from one source of a catalogue to the next."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from credfit.errors import InputError
+from credfit.noise import Noise
+from credfit.problem.predictors import arrays_in, as_floats, as_predictors, map_arrays
+from credfit.units import in_unit, unit_of, with_unit
+
+_SHARED = ("x", "calibration", "x_components")
+
+
+class PerSource:
+    """Marks an x or a prior as having one entry for each source.
+
+    ``PerSource(x)`` takes an array with the sources on its first axis, a list of arrays of any
+    lengths, or a tuple or dict of such predictors. ``PerSource(priors)`` takes a prior for each
+    source, and ``PerSource(credfit.priors.Normal, means, sds)`` makes them from arrays.
+    """
+
+    def __init__(self, given: Any, *settings: Any) -> None:
+        if callable(given) != bool(settings):
+            raise InputError(
+                "PerSource takes an entry for each source, or a kind of prior followed by its "
+                "settings, as in PerSource(credfit.priors.Normal, means, sds)"
+            )
+        self.given, self.settings = given, settings
+
+
+class OwnPriors:
+    """One parameter's prior for each of ``count`` sources, in any form that a fit takes."""
+
+    def __init__(self, marked: PerSource, count: int, name: str) -> None:
+        self.kind: Callable[..., Any] | None = marked.given if marked.settings else None
+        what = f"the prior of {name!r}"
+        if self.kind is not None:
+            self.columns = [column(setting, count, what) for setting in marked.settings]
+            return
+        entries = marked.given
+        if unit_of(entries) is None and hasattr(entries, "__array__"):
+            entries = np.array(entries)
+        if not hasattr(entries, "__len__") or len(entries) != count:
+            raise InputError(f"{what} needs an entry for each of the {count} sources")
+        self.columns = [copy.copy(entries)]
+
+    def __getitem__(self, source: int) -> Any:
+        entries = [each[source] for each in self.columns]
+        return entries[0] if self.kind is None else self.kind(*entries)
+
+    def take(self, rows: Any) -> "OwnPriors":
+        part = copy.copy(self)
+        part.columns = [
+            [each[row] for row in rows] if isinstance(each, list | tuple) else each[rows]
+            for each in self.columns
+        ]
+        return part
+
+
+def column(given: Any, count: int, what: str) -> Any:
+    """A number for each source, with any unit."""
+    values = numbers(given, what)
+    if values.shape not in {(), (count,)}:
+        raise InputError(
+            f"{what} has shape {values.shape}, but needs one number for each of the {count} sources"
+        )
+    return np.broadcast_to(values, count, subok=True)
+
+
+def numbers(given: Any, what: str) -> Any:
+    """A copy as floats, with any unit. Rows of different lengths are filled up with NaN."""
+    unit = unit_of(given)
+    given = in_unit(given, unit, what)
+    if isinstance(given, list | tuple) and all(np.ndim(row) == 1 for row in given):
+        lengths = [len(row) for row in given]
+        table = np.full((len(given), max(lengths, default=0)), np.nan)
+        for row, length, own in zip(table, lengths, given, strict=True):
+            row[:length] = as_floats(own, what)
+        return with_unit(table, unit)
+    return with_unit(as_floats(given, what), unit)
+
+
+class SourceData:
+    """The arguments of a Dataset, whose ``y`` has the sources on its first axis."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.y = numbers(given["y"], "y")
+        if not self.y.ndim or not self.y.size:
+            raise InputError("y needs a first axis for the sources, and at least one point")
+        self.own_x = isinstance(given["x"], PerSource)
+        self._axes = self.y.ndim
+        self.arguments = {
+            name: value if name in _SHARED else _converted(value, name, numbers)
+            for name, value in given.items()
+            if name != "y"
+        }
+        if self._axes == 1:  # a single point each
+            self.y, self._axes = self.y[:, None], 2
+            self._change(lambda array, _: array[:, None] if array.ndim == 1 else array)
+        if self.own_x:
+            self.arguments["x"] = self._own_x(given["x"].given)
+        else:
+            x, units = as_predictors(given["x"])
+            self.arguments["x"] = _with_units(x, units)
+            self._refuse_unmarked(x)
+        self._change(self._checked)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def counts(self) -> Any:
+        """How many points each source has."""
+        return np.count_nonzero(~np.isnan(np.asarray(self.y)).reshape(len(self), -1), axis=1)
+
+    def take(self, rows: Any) -> "SourceData":
+        """Of the sources in an array of ``rows``; with one index, the source axis is gone."""
+        part = copy.copy(self)
+        part.y = self.y[rows]
+        part._change(lambda array, axes: array[rows] if array.ndim == axes else array)
+        if self.own_x:
+            part.arguments["x"] = map_arrays(self.arguments["x"], lambda array: array[rows])
+        return part
+
+    def _change(self, change: Callable[[Any, int], Any]) -> None:
+        """Apply it to each array, with the number of axes that one for each source would have."""
+        self.arguments = {
+            name: value
+            if name in _SHARED
+            else _converted(
+                value, name, lambda a, what: change(a, 3 if what == "covariance" else self._axes)
+            )
+            for name, value in self.arguments.items()
+        }
+
+    def _checked(self, array: Any, axes: int) -> Any:
+        if array.ndim != axes or len(array) == len(self):
+            return array
+        if len(array) == 1:
+            return array[0]
+        raise InputError(
+            f"errors or limits of shape {array.shape} do not match y's shape {self.y.shape}, "
+            "whose first axis is the sources"
+        )
+
+    def _own_x(self, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {key: self._own_x(part) for key, part in given.items()}
+        if isinstance(given, tuple):
+            return getattr(type(given), "_make", tuple)(self._own_x(part) for part in given)
+        x = numbers(given, "x")
+        if x.shape[:1] != self.y.shape[:1]:
+            raise InputError(f"x has shape {x.shape}, but y has {len(self)} sources")
+        if x.shape == self.y.shape:
+            self.y[np.isnan(x)] = np.nan
+        return x[:, None] if x.ndim == 1 else x
+
+    def _refuse_unmarked(self, x: Any) -> None:
+        parts = x.values() if isinstance(x, Mapping) else x if isinstance(x, tuple) else ()
+        if any(isinstance(part, PerSource) for part in parts):
+            raise InputError("PerSource goes around the whole of x, not around one predictor")
+        shapes = {array.shape for array in arrays_in(x)}
+        if shapes == {self.y.shape} and len(self) > 3:  # fewer rows may be predictors
+            raise InputError(
+                f"x has y's shape {self.y.shape}. If each source has its own x, write "
+                "credfit.PerSource(x); if these are shared predictors, give them as a tuple"
+            )
+
+
+def _converted(value: Any, name: str, convert: Callable[[Any, str], Any]) -> Any:
+    """``convert`` applied to an argument's array, or to each array in a noise."""
+    if isinstance(value, Noise):
+        noise = copy.copy(value)
+        noise.settings = {k: _converted(v, k, convert) for k, v in value.settings.items()}
+        noise.covariance = _converted(value.covariance, "covariance", convert)
+        return noise
+    if value is None or isinstance(value, str | type) or np.isscalar(value):
+        return value
+    return convert(value, name)
+
+
+def own_copy(value: Any) -> Any:
+    """An argument of a Dataset, safe from what the caller does to it later."""
+    if isinstance(value, Noise):
+        return _converted(value, "", lambda array, _: copy.copy(array))
+    if isinstance(value, PerSource):
+        return PerSource(map_arrays(value.given, copy.copy))
+    return map_arrays(value, copy.copy) if isinstance(value, tuple | Mapping) else copy.copy(value)
+
+
+def _with_units(x: Any, units: list[Any]) -> Any:
+    each = iter(units)
+    return map_arrays(x, lambda array: with_unit(array, next(each)))
