@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/fitting.md", "docs/sed.md"])
 def test_the_code_blocks_end_in_a_converged_fit(page):
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):

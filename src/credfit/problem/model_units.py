@@ -18,12 +18,22 @@ from credfit.units import conversion, unit_of, with_unit
 _OUTPUT = "the model's output"
 
 
+def _output_unit(signature: Signature) -> Any:
+    """The unit that a model says its plain results are in, as those of ``credfit.sed`` do."""
+    from astropy.units import Unit
+
+    function = getattr(signature._function, "func", signature._function)  # inside any partial
+    declared = getattr(function, "output_unit", None)
+    return None if declared is None else Unit(declared)
+
+
 class _Converting(Signature):
     """Takes x and the parameters as plain numbers in their units, and returns y's."""
 
     def __init__(self, signature: Signature, dataset: Dataset, units: dict[str, Any]) -> None:
         vars(self).update(vars(signature))
         self._x_units, self._y_unit, self._units = dataset.x_units, dataset.unit, units
+        self._own_unit = _output_unit(signature)
 
     def call(self, leading: tuple[Any, ...], values: dict[str, Any]) -> Any:
         units = iter(self._x_units)
@@ -36,6 +46,9 @@ class _Converting(Signature):
 
     def _returned(self, result: Any) -> Any:
         unit = unit_of(result)
+        if unit is None and self._own_unit is not None:
+            wanted = self._own_unit if self._y_unit is None else self._y_unit
+            return result * conversion(self._own_unit, wanted, _OUTPUT)
         # Parameters without units cannot supply y's, so a pure number is taken to be in it.
         if not self._units and (unit is None or (unit != self._y_unit and unit.is_equivalent(""))):
             return result if unit is None else result.to_value("")
@@ -46,6 +59,8 @@ class _Converting(Signature):
                     "amplitude a unit, or return a Quantity"
                 )
             return result if self._y_unit is None else result / self._y_unit.to("")
+        if self._y_unit is None and unit == self._own_unit:
+            return result.value
         if self._y_unit is not None and unit.is_equivalent(self._y_unit):
             return result.to_value(self._y_unit)
         return result.value * conversion(unit, self._y_unit, _OUTPUT)
@@ -93,7 +108,7 @@ def without_units(
     try:
         expected = results(slow)
     except (UnitsError, UnitTypeError, TypeError, ValueError) as error:
-        if not units:
+        if not units and _output_unit(signature) is None:
             taken = (
                 "" if dataset.unit is None else f", and its output taken to be in {dataset.unit}"
             )

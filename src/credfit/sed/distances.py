@@ -15,7 +15,7 @@ _MOST_TABLES = 16
 
 
 def luminosity_distance(z: Any, distance: Any, cosmology: Any) -> Any:
-    """In Mpc: ``distance`` if it is given, or else that of ``z``, and NaN where z has none."""
+    """In Mpc: ``distance`` if it is given, or else that of ``z``, which is NaN below 0."""
     if distance is not None:
         return distance
     if np.ndim(z) == 0 and z <= 0:

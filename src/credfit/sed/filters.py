@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -64,7 +65,7 @@ class Filter:
             raise InputError(f"{name}: say with at= at which wavelength its fluxes are quoted")
         at = np.average(grid, weights=weights) if at is None else plain(at, "at", "um")
         self.at = float(at)
-        if not self.covers(self.at):
+        if not grid[0] <= self.at <= grid[-1]:
             raise InputError(
                 f"{name}: at={self.at:g} µm lies outside its curve, which runs from "
                 f"{grid[0]:g} to {grid[-1]:g} µm; check the units of both"
@@ -94,8 +95,29 @@ class Filter:
         convention = {"at": at, "reference": reference, "name": name} | convention
         return cls(angstroms / 1e4, response, **convention)
 
-    def covers(self, wavelength: float) -> bool:
-        return bool(self.wavelength[0] <= wavelength <= self.wavelength[-1])
+    @classmethod
+    def read(
+        cls,
+        path: str | PathLike[str],
+        *,
+        unit: Any = None,
+        columns: tuple[str, str] = ("col1", "col2"),
+        **convention: Any,
+    ) -> "Filter":
+        """From a table's ``columns`` of wavelength and response: by default, its first two.
+
+        ``unit`` is that of the wavelengths, and is needed unless the file states it.
+        """
+        from credfit.files.column_units import as_unit, checked_unit
+        from credfit.files.columns import ReadOptions, open_columns
+
+        with open_columns(path, columns, ReadOptions()) as table:
+            wavelength, response = map(table.plain, columns)
+            unit = as_unit(wavelength.unit) if unit is None else checked_unit(unit)
+            if unit is None:
+                raise InputError("give the unit of its wavelengths, such as unit='AA' or 'um'")
+            convention.setdefault("name", Path(path).stem)
+            return cls(wavelength.values << unit, response.values, **convention)
 
     @cached_property
     def small_rule(self) -> Rule:

@@ -64,8 +64,12 @@ def greybody(
     lambda0: Any = None,
     alpha: Any = None,
     flux_at: Any = FLUX_AT,
+    distance: Any = None,
 ) -> Any:
-    """``modified_blackbody``, scaled to ``flux`` at the observed wavelength ``flux_at``."""
+    """``modified_blackbody``, scaled to ``flux`` at the observed wavelength ``flux_at``.
+
+    ``distance`` changes nothing here. A fit that is given one hands it on to ``log_dust_mass``.
+    """
     shape = Shape(T, beta, z, lambda0, alpha)
     return flux * shape(_floats(wavelength), -shape.log(flux_at))
 

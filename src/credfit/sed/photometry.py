@@ -13,10 +13,10 @@ from credfit.problem.dual import each_array
 from credfit.sed.filters import Filter
 from credfit.sed.models import MODELS
 from credfit.sed.quadrature import Rule, on_even_grid
-from credfit.sed.quantities import plain
+from credfit.sed.quantities import parsed, plain
 from credfit.units import unit_of
 
-# How far x may be from a band's own wavelength: WISE's "12 µm" is centred on 12.3 or 11.6.
+# How far x may be from a band's own wavelength: people call WISE's 11.8 µm band 11.56, or 12.
 _NEAR = 0.15
 
 
@@ -44,8 +44,7 @@ def through_filters(
     given = [filters] if isinstance(filters, str | Filter) else list(filters)
     if not given:
         raise InputError("filters is empty")
-    bare = spectrum.func if isinstance(spectrum, partial) else spectrum
-    is_smooth = bare in MODELS.values() if smooth is None else smooth
+    is_smooth = _bare(spectrum) in MODELS.values() if smooth is None else smooth
     return Photometry(spectrum, [_band(each) for each in given], None if is_smooth else resolution)
 
 
@@ -59,9 +58,8 @@ class Photometry:
         self.wavelengths = np.array([b.at if isinstance(b, Filter) else b for b in bands])
         self.wavelengths.flags.writeable = False
         self.__signature__ = inspect.signature(spectrum)
-        bare = spectrum.func if isinstance(spectrum, partial) else spectrum
-        self.__name__ = f"{getattr(bare, '__name__', 'spectrum')} through filters"
-        self.output_unit = getattr(bare, "output_unit", None)
+        self.__name__ = f"{getattr(_bare(spectrum), '__name__', 'spectrum')} through filters"
+        self.output_unit = getattr(_bare(spectrum), "output_unit", None)
         if resolution is None:
             self.grid, self._matrix = self._joined(lambda band: band.small_rule)
         else:
@@ -99,21 +97,22 @@ class Photometry:
 
     def _integrate(self, grid: Any, matrix: Floats, x: Any, args: Any, kwargs: Any) -> Any:
         given = np.asarray(plain(x, "x", "um"))
-        self._check(given)
+        # A catalogue sets x as a column against rows of parameters, which NumPy is quicker at.
+        is_column = given.shape == (len(self.bands), 1)
+        self._check(given.T if is_column else given)
         precision = np.result_type(given, np.float32)
         grid, matrix = grid.astype(precision), matrix.astype(precision, copy=False)
-        if unit_of(x) is not None:
-            from astropy.units import um
-
-            grid = grid << um
-        fluxes = self.spectrum(grid, *args, **kwargs)
-        if (unit := unit_of(fluxes)) is not None and unit.is_equivalent("W / m3"):
+        grid = grid[:, None] if is_column else grid
+        fluxes = self.spectrum(
+            grid if unit_of(x) is None else grid << parsed("um"), *args, **kwargs
+        )
+        if (unit := unit_of(fluxes)) is not None and unit.is_equivalent(parsed("W / m3")):
             raise InputError(f"the spectrum must be per unit frequency, but it is in {unit}")
 
         def project(values: Any) -> Any:
-            if np.shape(values)[-1:] != grid.shape:  # a constant
-                values = values * np.ones(len(grid), precision)
-            return values @ matrix
+            if np.ndim(values) < grid.ndim or values.shape[-grid.ndim] != len(grid):
+                values = values * np.ones(grid.shape, precision)  # it was flat
+            return matrix.T @ values if is_column else values @ matrix
 
         return each_array(project, fluxes)
 
@@ -128,6 +127,10 @@ class Photometry:
 
     def __repr__(self) -> str:
         return f"<{self.__name__}: {len(self.bands)} bands, from {len(self.grid)} wavelengths>"
+
+
+def _bare(spectrum: Callable[..., Any]) -> Callable[..., Any]:
+    return spectrum.func if isinstance(spectrum, partial) else spectrum
 
 
 def _band(given: Any) -> Filter | float:

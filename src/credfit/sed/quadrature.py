@@ -62,4 +62,5 @@ def on_even_grid(full: Rule, resolution: float) -> Rule:
     steps, fraction = np.divmod(np.log(full.wavelengths) * resolution, 1)
     nodes, index = np.unique([steps, steps + 1], return_inverse=True)
     shares = full.weights * np.array([1 - fraction, fraction])
-    return Rule(np.exp(nodes / resolution), np.bincount(index.ravel(), shares.ravel()))
+    weights = np.bincount(index.ravel(), shares.ravel()).astype(float)
+    return Rule(np.exp(nodes / resolution), weights)

@@ -26,7 +26,7 @@ _UNITS = {
 
 
 @functools.cache
-def _parsed(unit: str) -> Any:
+def parsed(unit: str) -> Any:
     from astropy.units import Unit
 
     return Unit(unit)
@@ -40,11 +40,11 @@ def plain(given: Any, name: str, unit: str) -> Any:
 
     try:
         quantity = units.Quantity(given)
-        if quantity.unit == _parsed(unit):
+        if quantity.unit == parsed(unit):
             return quantity.value
         if unit == "K":
             return quantity.to_value(units.K, units.temperature())
-        return quantity.to_value(_parsed(unit), units.spectral() if unit == "um" else [])
+        return quantity.to_value(parsed(unit), units.spectral() if unit == "um" else [])
     except units.UnitsError:
         raise InputError(
             f"{name} is in {unit_of(given) or 'no unit'}, which cannot be converted to "
@@ -67,7 +67,7 @@ def physical(
             given = signature.bind(*args, **kwargs).arguments
             numbers = {name: plain(given[name], name, _UNITS.get(name, "")) for name in given}
             result = function(**numbers)  # type: ignore[call-arg]
-            return result if output_unit is None else result << _parsed(output_unit)
+            return result if output_unit is None else result << parsed(output_unit)
 
         # A fit converts from this unit when y has another and no Quantity reaches the model.
         vars(converting)["output_unit"] = output_unit

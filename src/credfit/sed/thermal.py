@@ -14,7 +14,7 @@ HC_OVER_K = 1e6 * PLANCK * LIGHT / BOLTZMANN  # µm K
 LOG_RADIANCE = math.log(2 * PLANCK * LIGHT * 1e18 * 1e26)
 LOG_TEN = math.log(10)
 
-_NEWTON_STEPS = 4
+_STEPS_IF_THIN, _STEPS_IF_OPAQUE = 3, 5  # of Newton's method
 # Above this, 1 - exp(-x) loses under two digits.
 _LEAST_WITHOUT_EXPM1 = 0.02
 
@@ -67,7 +67,7 @@ class Shape:
         """
         beta = self._beta
         x = 3 + slope + (beta if self._log_lambda0 is None else beta / 2)
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(_STEPS_IF_THIN if self._log_lambda0 is None else _STEPS_IF_OPAQUE):
             emitted = _one_minus_exp(-x)
             excess = x / emitted - (3 + slope)
             rate = (1 + x - x / emitted) / emitted
