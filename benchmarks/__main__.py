@@ -7,6 +7,7 @@ from benchmarks import machine
 from benchmarks.options import Options
 from benchmarks.processes import RunFailed
 from benchmarks.suites import (
+    catalogue,
     cold,
     evidence,
     fits,
@@ -29,6 +30,7 @@ SUITES = {
     "narrowing": narrowing,
     "noise": noise,
     "judging": judging,
+    "catalogue": catalogue,
 }
 
 

@@ -70,9 +70,13 @@ def unbatched(name, **options):
     return over_seeds(fit_call(PROBLEMS[name]().slow), **options)
 
 
-def peak_memory(points):
-    """The process's largest resident size in bytes, and the call."""
-    call = time_call(fit_call(fit_problems.peak(points)), seed=0, workers=1)
+def largest_size():
+    """The most bytes that this process has held."""
     # Not ru_maxrss, which starts from the size of the process that launched this one.
     with open("/proc/self/status") as status:
-        return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", status.read())[1]), call
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+) kB", status.read())[1])
+
+
+def peak_memory(points):
+    call = time_call(fit_call(fit_problems.peak(points)), seed=0, workers=1)
+    return largest_size(), call

@@ -1,0 +1,98 @@
+"""Peers that fit a survey a source at a time. Each gets the optimum and the posterior's scale."""
+
+import time
+
+import numpy as np
+
+from benchmarks.fit_problems import FitProblem
+from benchmarks.runners.chains import Chains
+from benchmarks.runners.fit_densities import Centred, scalar_density
+from validation.surveys import HIGH, LOW, PRIORS, WAVELENGTHS, dust
+
+NUTS_DRAWS = 3000
+WALKERS = 32  # as in emcee's tutorials
+
+
+def _problems(survey):
+    pairs = zip(survey.y, survey.errors, strict=True)
+    return [FitProblem(dust, WAVELENGTHS, y, errors, PRIORS, {}) for y, errors in pairs]
+
+
+def emcee(survey, draws, optima, cap):
+    from benchmarks.runners.with_emcee import sample, with_burn_in
+
+    defaults, runs = {"moves": "stretch", "vectorize": False}, []
+    for seed, problem in enumerate(_problems(survey)):
+        density = scalar_density(problem)
+        chains = sample(density, draws[seed][:WALKERS], seed, cap, **defaults)
+        runs.append(with_burn_in(chains, density, optima[seed], seed, cap, **defaults))
+    return runs
+
+
+def _nuts_programs(warm_up, target_accept, dense):
+    """Adaptation and sampling, as functions of a source's data, so that each compiles once."""
+    import blackjax
+    import jax
+    import jax.numpy as jnp
+    from blackjax.adaptation.base import get_filter_adapt_info_fn
+
+    def density_of(y, weights, centre, scale):
+        def log_density(position):
+            shares = 1 / (1 + jnp.exp(-centre - scale * position))
+            residuals = (dust(WAVELENGTHS, *(LOW + (HIGH - LOW) * shares), xp=jnp) - y) * weights
+            return jnp.log(shares * (1 - shares)).sum() - 0.5 * (residuals * residuals).sum()
+
+        return log_density
+
+    def adapt(seed, source):
+        adaptation = blackjax.window_adaptation(
+            blackjax.nuts,
+            density_of(*source),
+            is_mass_matrix_diagonal=not dense,
+            target_acceptance_rate=target_accept,
+            adaptation_info_fn=get_filter_adapt_info_fn(),
+        )
+        return tuple(adaptation.run(jax.random.key(2 * seed), jnp.zeros(len(LOW)), warm_up)[0])
+
+    def sample(seed, source, adapted):
+        state, settings = adapted
+        nuts = blackjax.nuts(density_of(*source), **settings)
+
+        def step(state, key):
+            state, _ = nuts.step(key, state)
+            return state, state.position
+
+        keys = jax.random.split(jax.random.key(2 * seed + 1), NUTS_DRAWS)
+        return jax.lax.scan(step, state, keys)[1]
+
+    return adapt, sample
+
+
+def nuts(survey, draws, optima, warm_up, target_accept, dense=True, vmapped=False):
+    """With ``vmapped``, all sources run as one program, and share its time equally."""
+    import jax
+
+    spaces = [Centred(*each) for each in zip(_problems(survey), draws, optima, strict=True)]
+    centres, scales = (
+        np.array([getattr(s, name) for s in spaces]) for name in ("centre", "factor")
+    )
+    everything = np.arange(len(survey)), (survey.y, 1 / survey.errors, centres, scales)
+    programs = _nuts_programs(warm_up, target_accept, dense)
+    if vmapped:
+        programs, jobs = map(jax.vmap, programs), [everything]
+    else:
+        jobs = [jax.tree.map(lambda a, i=i: a[i], everything) for i in range(len(survey))]
+    adapt, sample = map(jax.jit, programs)
+    adapt = adapt.lower(*jobs[0]).compile()
+    sample = sample.lower(*jobs[0], adapt.out_info).compile()
+    runs = []
+    for job in jobs:
+        began = time.monotonic()
+        adapted = jax.block_until_ready(adapt(*job))
+        ready = time.monotonic()
+        positions = np.asarray(sample(*job, adapted)).reshape(-1, 1, NUTS_DRAWS, len(LOW))
+        seconds, warming = np.array([time.monotonic() - ready, ready - began]) / len(positions)
+        runs += [Chains(each, seconds, ready, warming) for each in positions]
+    return [
+        run._replace(draws=s.parameters(run.draws)) for run, s in zip(runs, spaces, strict=True)
+    ]
