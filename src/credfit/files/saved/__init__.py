@@ -1,0 +1,1 @@
+"""Saved results: netCDF files that hold plain values, and no code."""
