@@ -114,7 +114,7 @@ def test_rows_left_out_are_counted(fit, run, table):
     words = [table, "m*x + b", *COLUMNS, "--missing", "-1e30,bad"]
     result = fit(*words)
     assert (result["points"], result["rows_left_out"]) == (30, 2)
-    assert "Left out 2 of 32 rows" in run(*words)[1]
+    assert "2 masked or NaN points were left out" in run(*words)[1]
 
 
 @pytest.mark.parametrize("method", ["metropolis", "Gibbs"])

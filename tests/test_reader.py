@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import credfit as cf
 from credfit.errors import InputError
-from credfit.files import delimited, measurements
-from credfit.files.measurements import read_measurements
+from credfit.files import bulk, delimited, formats
 
 CLEAN = "x,y,err\n1.5,2.25,0.5\n2,-4.5,0.25\n1200.5,6.75,1\n"
 EXPECTED = [[1.5, 2, 1200.5], [2.25, -4.5, 6.75], [0.5, 0.25, 1]]
@@ -24,20 +24,21 @@ def each_line(template, text=CLEAN):
 def read(request, tmp_path, monkeypatch):
     """Every case goes through both the small-file and the large-file path."""
     if request.param == "in bulk":
-        monkeypatch.setattr(delimited, "BULK_BYTES", 0)
+        monkeypatch.setattr(formats, "BULK_BYTES", 0)
         # Otherwise the check of the first rows would cover for pandas in these short files.
-        monkeypatch.setattr(delimited, "_CHECKED_ROWS", 1)
+        monkeypatch.setattr(bulk, "_CHECKED_ROWS", 1)
 
     def read(content, **options):
         path = tmp_path / "table.txt"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_measurements(path, **{"x": "x", "y": "y", "errors": "err", **options})
+        return cf.read(path, **{"x": "x", "y": "y", "errors": "err", **options})
 
     return read
 
 
 def numbers(data):
-    return [data.x.tolist(), data.y.tolist(), data.errors.tolist()]
+    used = data.x[data.layout.used], data.y, data.points.settings["sd"]
+    return [np.broadcast_to(column, data.y.shape).tolist() for column in used]
 
 
 SAME_TABLE = {
@@ -64,7 +65,7 @@ SAME_TABLE = {
     "cr": CLEAN.replace("\n", "\r"),
     "latin-1 label": ("x (µm),y,err\n" + ROWS).encode("latin-1"),
     "header case and spaces": " X , Y ,Err \n" + ROWS,
-    "units in the header": "x (s)  y [m / s]  err (m)\n" + SPACED,
+    "units in the header": "x (s)  y [m / s]  err (m / s)\n" + SPACED,
     "empty rows": "\n" + CLEAN.replace("\n", "\n \n\n") + ",,\n,,\n",
     "comments": "# y against x\n" + CLEAN.replace("\n2,", "\n# 7,8,9\n2,") + "% end\n",
     "trailing comment": CLEAN.replace("0.25", "0.25  # cloudy, windy"),
@@ -90,7 +91,7 @@ SAME_TABLE = {
 def test_same_numbers_as_the_clean_file(read, case):
     data = read(SAME_TABLE[case])
     assert numbers(data) == EXPECTED
-    assert data.rows_left_out == 0
+    assert data.layout.left_out == 0
 
 
 @pytest.mark.parametrize(
@@ -104,39 +105,42 @@ def test_columns_by_position(read, content):
 def test_missing_cells_are_left_out_and_counted(read, row):
     data = read(CLEAN + row + "\n")
     assert numbers(data) == EXPECTED
-    assert data.rows_left_out == 1
-    assert "1 of 4 rows" in data.notes[-1]
+    assert data.layout.left_out == 1
 
 
 REFUSED = [
     (CLEAN + "\n# note\n3,4,0\n", "line 7, column 'err': 0 cannot be an error"),
     (CLEAN + "3,,1\n3,4,-1\n3,4,-2\n", r"line 6 \(and 1 more\), column 'err': -1 cannot"),
     (CLEAN + "3,inf,1\n", "line 5, column 'y': inf is not finite"),
-    (CLEAN + "3,<6.6,1\n", "line 5, column 'y': '<6.6' is a limit"),
-    (HEADER + "\n,<6.6,\n" + ROWS, "line 2, column 'y': '<6.6' is a limit"),
-    (CLEAN + "3,4 ± 1,1\n", "line 5.*two columns"),
+    (CLEAN + "<6.6,3,1\n", "line 5, column 'x': <6.6 is a limit"),
+    (HEADER + "\n3,<6.6,\n" + ROWS, "line 2, column 'err': a blank .* limit_sigma=3"),
+    (CLEAN + "3,4,<0.1\n", "line 5, column 'err': <0.1 is a limit, but 'y' has another"),
+    (CLEAN + "3,± 1,1\n", "line 5, column 'y': ± 1 is not a plain number"),
+    (CLEAN + "3,12²,1\n", "'12²' is not a number"),
+    (CLEAN + "3,1.2 ± 0.1 × 10^3,1\n", "line 5, column 'y'.* is not a number"),
+    (CLEAN + "2020-01-31,4,1\n", "line 5, column 'x': '2020-01-31' is a date"),
     (CLEAN + "3,1_0,1\n", "line 5, column 'y': '1_0' is not a number"),
     (HEADER + "\nabout 3,4,1\n" + ROWS, "line 2, column 'x': 'about 3' is not a number"),
-    (CLEAN + "3,-99,1\n", "line 5, column 'y': -99 looks like a filler.*--missing -99"),
-    (CLEAN + "3,4,-999.0\n", "line 5, column 'err'.*--missing -999"),
-    (CLEAN + "3,99.99,1\n", "--missing 99.99"),
-    (CLEAN + "3,1e30,1\n", r"--missing 1e\+30"),
+    (CLEAN + "3,-99,1\n", "line 5, column 'y': -99 looks like a filler.*missing=-99"),
+    (CLEAN + "3,4,-999.0\n", "line 5, column 'err'.*missing=-999"),
+    (CLEAN + "3,99.99,1\n", "missing=99.99"),
+    (CLEAN + "3,1e30,1\n", r"missing=1e\+30"),
     (CLEAN + "3,4\n", "line 5 has 2 cells where the table has 3"),
     (CLEAN + "3,4,5,1\n", "line 5 has 4 cells"),
     ("x y err z\n" + each_line("{} 7", SPACED) + "3 1 7\n", "line 5 has 3 cells"),
     ("x,y,err\n1,5,2,5,0,5\n2,5,3,5,0,5\n", "line 1 has 3 names, but line 2 has 6 cells"),
-    ("x;y;err\n1;1,234;2\n2;2,345;2\n", "line 2, column 'y': '1,234'.*--decimal"),
-    ("x;y;err\n1;987;2\n2;1.234;2\n", "line 3, column 'y': '1.234'.*--decimal"),
-    (GERMAN + "3;1.234;1\n", "line 5, column 'y': '1.234'.*--decimal"),
+    ("x;y;err\n1;1,234;2\n2;2,345;2\n", "line 2, column 'y': '1,234'.*decimal="),
+    ("x;y;err\n1;987;2\n2;1.234;2\n", "line 3, column 'y': '1.234'.*decimal="),
+    (GERMAN + "3;1.234;1\n", "line 5, column 'y': '1.234'.*decimal="),
     ("n,x,y,err\n" + each_line("a,{}", ROWS) + "Total,9,9,9\n", "line 5: 'Total'"),
     ("x,y,err,n\n" + each_line('{},"', ROWS) + "3,4,1,\n", "line 3 lies inside a quote"),
     ("time,flux,err\n" + ROWS, "no column 'x'; the columns are time, flux, err$"),
     ("Run\na,b,c\ns,m,m\n" + ROWS, "the columns are a, b, c$"),
     ("x in y err\n" + SPACED, "line 1 has 4 names, but line 2 has 3 cells"),
-    ("x,y,err\n1,300,1\n2,450,1\n3,600,1\n4,150,1\n5,999,1\n", "line 6.*--missing 999"),
+    ("x,y,err\n1,300,1\n2,450,1\n3,600,1\n4,150,1\n5,999,1\n", "line 6.*missing=999"),
     (ROWS, "the columns are col1, col2, col3"),
     ("x,y,y\n" + ROWS, "choose col2 or col3"),
-    ("x,y,err\n1,2,\n3,4,\n", "column 'err' has no values"),
+    ("x,y,err\n1,2,\n3,4,\n", "column 'err' has no errors"),
     (HEADER, "no rows of numbers"),
     ("", "empty"),
     (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -167,7 +171,7 @@ def test_fillers_among_their_like_are_fitted(read):
 
 
 def test_what_is_skipped_or_assumed_is_noted(read):
-    assert "Line 2" in read(SAME_TABLE["units row"]).notes[0]
+    assert "line 2" in read(SAME_TABLE["units row"]).notes[0]
     assert "from line 1" in read("7,8,9\n" + CLEAN).notes[0]
     assert "leaving out 'flag'" in read("x,y,err,flag\n" + ROWS).notes[0]
 
@@ -181,7 +185,7 @@ def test_one_column_with_decimal_commas(read):
 
 
 def test_a_number_for_the_errors(read):
-    assert read(CLEAN, errors="0.5").errors == 0.5
+    assert read(CLEAN, errors="0.5").noise.settings == {"sd": 0.5}
     with pytest.raises(InputError, match="must be positive"):
         read(CLEAN, errors="0")
     with pytest.raises(InputError, match="write col3 for the column"):
@@ -190,10 +194,10 @@ def test_a_number_for_the_errors(read):
 
 def test_unreadable_files(read, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="absent.csv: No such file"):
-        read_measurements(tmp_path / "absent.csv", y="y")
+        cf.read(tmp_path / "absent.csv", y="y")
     with pytest.raises(InputError, match="folder"):
-        read_measurements(tmp_path, y="y")
-    monkeypatch.setattr(measurements, "MOST_BYTES", 10)
+        cf.read(tmp_path, y="y")
+    monkeypatch.setattr(formats, "MOST_BYTES", 10)
     with pytest.raises(InputError, match="the limit is 10;"):
         read(CLEAN)
 
@@ -205,18 +209,9 @@ def test_large_files_are_read_exactly_and_in_bulk(tmp_path, monkeypatch, separat
     rows = (separator.join(map(repr, row)).replace(".", decimal) for row in values.tolist())
     path = tmp_path / "large.txt"
     path.write_text("\n".join(["# a title", separator.join("xye"), *rows]))
-    sizes = []
-    slow = delimited._Reader._cell_by_cell
-
-    def counted(reader, records):
-        columns = slow(reader, records)
-        sizes.append(len(columns[0]))
-        return columns
-
-    monkeypatch.setattr(delimited._Reader, "_cell_by_cell", counted)
-    data = read_measurements(path, x="x", y="y", errors="e")
+    monkeypatch.delattr(delimited.Delimited, "texts")
+    data = cf.read(path, x="x", y="y", errors="e")
     assert numbers(data) == np.delete(values, 30_000, axis=0).T.tolist()
-    assert sizes == [delimited._CHECKED_ROWS]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -235,10 +230,10 @@ def test_no_style_is_misread(tmp_path_factory, values, separator, form, decimal,
     path = tmp_path_factory.getbasetemp() / "styled.txt"
     path.write_text(title + "\n".join([comment + separator.join("xzy"), *rows]))
     try:
-        data = read_measurements(path, x="x", y="y")
+        data = cf.read(path, x="x", y="y")
     except InputError as error:
-        assert "--decimal" in str(error)
-        data = read_measurements(path, x="x", y="y", decimal=decimal)
+        assert "decimal=" in str(error)
+        data = cf.read(path, x="x", y="y", decimal=decimal)
     assert list(zip(data.x, data.y, strict=True)) == [(row[0], row[2]) for row in values]
 
 
@@ -259,6 +254,6 @@ def test_no_style_is_misread(tmp_path_factory, values, separator, form, decimal,
 )
 def test_published_files(shared_data, name, columns, rows, first):
     x, y, errors = columns.split()
-    data = read_measurements(shared_data / name, x=x, y=y, errors=errors)
+    data = cf.read(shared_data / name, x=x, y=y, errors=errors)
     assert len(data.y) == rows
     assert [column[0] for column in numbers(data)] == first

@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, NotConverged
 
 if TYPE_CHECKING:
-    from credfit import methods, noise, priors, sed
+    from credfit import methods, noise, plots, priors, sed
     from credfit.fitting.compare import compare
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
+    from credfit.fitting.load import load
     from credfit.fitting.maximum_likelihood import maximum_likelihood
+    from credfit.fitting.overlay import overlay
+    from credfit.fitting.read import read
     from credfit.fitting.sample import sample, sample_density
     from credfit.fitting.side_by_side import side_by_side
     from credfit.problem.dataset import Dataset
@@ -33,10 +36,14 @@ __all__ = [
     "diagnose",
     "fit",
     "fit_joint",
+    "load",
     "maximum_likelihood",
     "methods",
     "noise",
+    "overlay",
+    "plots",
     "priors",
+    "read",
     "sample",
     "sample_density",
     "sed",
@@ -54,7 +61,10 @@ _HOMES = {
     "diagnose": "fitting.diagnose",
     "fit": "fitting.fit",
     "fit_joint": "fitting.fit",
+    "load": "fitting.load",
     "maximum_likelihood": "fitting.maximum_likelihood",
+    "overlay": "fitting.overlay",
+    "read": "fitting.read",
     "sample": "fitting.sample",
     "sample_density": "fitting.sample",
     "side_by_side": "fitting.side_by_side",

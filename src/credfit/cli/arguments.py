@@ -1,48 +1,50 @@
-"""The command line's options."""
+"""The subcommands and their arguments."""
 
 import argparse
 import re
+import shlex
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
+from credfit.cli import options
 from credfit.errors import InputError
 
-_EXAMPLE = """example:
-  credfit fit data.csv "m*x + b" --x time --y flux --errors flux_err --prior m=-10,10
-
-exit status: 0 converged, 2 bad input, 3 not converged"""
-
-_REPEATED: dict[str, Any] = {"action": "append", "default": []}
-_VALUE_OPTIONS: dict[str, dict[str, Any]] = {
-    "--x": {"metavar": "COLUMN", "help": "the formula's x: a name, or a position such as col1"},
-    "--y": {"metavar": "COLUMN", "required": True, "help": "the measurements"},
-    "--errors": {
-        "metavar": "COLUMN|NUMBER",
-        "help": "standard deviations of y (default: one unknown value, fitted as scatter)",
-    },
-    "--prior": {
-        "metavar": "NAME=PRIOR",
-        "help": "m=-10,10 for a range, m=3 to fix, or m=normal(0,5), lognormal, uniform, "
-        "loguniform; once per parameter (default: flat)",
-        **_REPEATED,
-    },
-    "--start": {"metavar": "NAME=VALUE", "help": "a hint for the search", **_REPEATED},
-    "--missing": {"metavar": "VALUES", "help": "what stands for no value: -99,bad", **_REPEATED},
-    "--keep": {
-        "metavar": "NUMBER",
-        "type": float,
-        "help": "fit this number although it looks like a filler",
-        **_REPEATED,
-    },
-    "--decimal": {"choices": (".", ","), "metavar": "MARK", "help": "the decimal mark, . or ,"},
-    "--seed": {"type": int, "help": "makes the run repeatable"},
-    "--ess": {"type": int, "help": "the smallest effective sample size wanted (default: 2000)"},
-    "--max-seconds": {"metavar": "SECONDS", "type": float, "help": "stop after this time"},
-    "--method": {"type": str.lower, "help": "auto (default), metropolis or gibbs"},
-    "--workers": {"type": int, "help": "the number of processes for a slow formula"},
-}
+_STATUSES = "exit status: 0 converged, 2 bad input, 3 not converged"
 _OPTION = re.compile(r"-h|--(?:[a-z][a-z_-]*(?:=.*)?)?", re.DOTALL)
+
+
+class _Command(NamedTuple):
+    purpose: str
+    example: str
+    groups: dict[str, options.Options]
+
+
+_SHARED = {"noise and limits": options.NOISE, "the file": options.FILE}
+_COMMANDS = {
+    "fit": _Command(
+        "fit a model to columns of a table",
+        'data.csv "m*x + b" --x time --y flux --errors flux_err --prior m=-10,10',
+        {
+            "columns": options.COLUMNS,
+            "parameters": options.PARAMETERS,
+            **_SHARED,
+            "the run": options.RUN | options.SINGLE_RUN,
+            "the result": options.RESULT | options.SAVE,
+        },
+    ),
+    "show": _Command(
+        "print a saved result, or make its report",
+        "fit.nc --report fit.html",
+        {"the result": options.RESULT | options.TABLE},
+    ),
+}
+_VALUE_OPTIONS = {
+    option
+    for command in _COMMANDS.values()
+    for group in command.groups.values()
+    for option, settings in group.items()
+    if "metavar" in settings
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -62,34 +64,42 @@ class _ShowVersion(argparse.Action):
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(prog="credfit", description="Fit a model to measurements.")
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="print the version")
-    fit = parser.add_subparsers(dest="command", required=True).add_parser(
-        "fit",
-        help="fit a formula to columns of a table",
-        description="Fit a formula to columns of a text table.",
-        epilog=_EXAMPLE,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    fit.add_argument("file", metavar="FILE", type=_path, help="a CSV, TSV or other text table")
-    fit.add_argument("formula", metavar="FORMULA", help='in quotes, such as "a*exp(-x/tau)"')
-    for option, settings in _VALUE_OPTIONS.items():
-        fit.add_argument(option, **settings)
-    fit.add_argument(
-        "--skip-bad-errors", action="store_true", help="leave out rows whose error is zero or less"
-    )
-    fit.add_argument(
-        "--frequentist",
-        action="store_true",
-        help="also give the maximum-likelihood fit and its confidence intervals",
-    )
-    fit.add_argument("--json", action="store_true", help="print the result as JSON")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in _COMMANDS.items():
+        _describe(commands, name, command)
     arguments, extra = parser.parse_known_args(_shield_minus_signs(words))
     if extra:
-        fit.error(
+        commands.choices[arguments.command].error(
             f"cannot use {' '.join(extra).strip()!r}; check the options' names, put the formula "
             "in quotes, and repeat --prior for each parameter"
         )
+    arguments.as_typed = shlex.join(["credfit", *words])
     return arguments
+
+
+def _describe(commands: Any, name: str, command: _Command) -> None:
+    fits = name != "show"
+    parser = commands.add_parser(
+        name,
+        help=command.purpose,
+        description=f"{command.purpose.capitalize()}.",
+        usage=f"%(prog)s FILE {'MODEL ' * fits}[options]",
+        prog=f"credfit {name}",
+        epilog=f"example:\n  credfit {name} {command.example}" + f"\n\n{_STATUSES}" * fits,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    tables = "CSV or other text, xlsx, Parquet, ECSV, FITS, VOTable, IPAC, MRT or LaTeX"
+    parser.add_argument(
+        "file", metavar="FILE", type=_unshielded, help=tables if fits else "as written by --save"
+    )
+    if fits:
+        models = 'a formula in quotes, such as "a*exp(-x/tau)"; model.py:name; or one of cf.sed'
+        parser.add_argument("model", metavar="MODEL", type=_unshielded, help=models)
+    for title, group in command.groups.items():
+        section = parser.add_argument_group(title)
+        for option, settings in group.items():
+            section.add_argument(option, **settings)
 
 
 def _shield_minus_signs(words: Sequence[str]) -> list[str]:
@@ -105,5 +115,5 @@ def _shield_minus_signs(words: Sequence[str]) -> list[str]:
     return shielded
 
 
-def _path(word: str) -> Path:
-    return Path(word[1:] if word.startswith(" -") else word)
+def _unshielded(word: str) -> str:
+    return word[1:] if word.startswith(" -") else word

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from credfit.errors import InputError
+from credfit.files.conditions import ORDERINGS
 
 MOST_CHARACTERS = 4000
 MOST_LEVELS = 150
@@ -48,6 +49,7 @@ _OPERATORS: dict[type[ast.operator], np.ufunc] = {
 _SPELLINGS = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "²": "**2", "³": "**3"})
 _LEFT_SIDE = re.compile(r"^(?:y|[yf] ?\( ?x ?\)) ?=", re.IGNORECASE)
 _MODULE = re.compile(r"\b(?:np|numpy|math)\.")
+_COMPARISON = re.compile("([<>]=?)")
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
@@ -70,31 +72,70 @@ def typed_name(name: str) -> str:
     return name[:-1] if keyword.iskeyword(name.rstrip("_")) else name
 
 
-def parse_formula(text: str) -> Formula:
-    """Compile ``text``, or raise InputError if it is anything but arithmetic."""
-    builder = _Builder()
+def with_typed_names(text: str, *, pad: bool = False) -> str:
+    """Show ``lambda_`` as it was typed; ``pad`` keeps a table's columns in line."""
+
+    def restore(word: re.Match[str]) -> str:
+        in_table = pad and text.startswith("  ", word.end())
+        return typed_name(word[0]).ljust(len(word[0]) if in_table else 0)
+
+    return re.sub(r"\b\w+_\b", restore, text)
+
+
+def parse_formula(text: str, predictors: int = 1) -> Formula:
+    """Compile ``text``, or raise InputError if it is anything but arithmetic.
+
+    Several ``predictors`` are called x1, x2 and so on, and the function gets them as a tuple.
+    """
+    builder = _Builder(predictors)
     body = builder.build(_syntax_tree(text), level=0)
     parameters = tuple(name for name in builder.names if name != "x")
     if not parameters:
         raise InputError("the formula has no parameter to fit; name one, as m and b in 'm*x + b'")
-    notes: tuple[str, ...] = ()
-    if "e" in parameters:
-        if builder.uses_euler:
-            raise InputError("the formula has e both as a parameter and in e^(...); use exp(...)")
-        notes = ("In the formula, e is a parameter; write exp(1) for Euler's number.",)
-    # Only nodes that the builder made are compiled, and they can reach only its ufuncs.
-    tree = ast.parse(f"lambda x, {', '.join(parameters)}: 0", mode="eval")
-    assert isinstance(tree.body, ast.Lambda)
-    tree.body.body = body
-    code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-    function = eval(code, {"__builtins__": {}, **builder.ufuncs})
-    function.__name__ = function.__qualname__ = "formula"
-    return Formula(function, parameters, "x" in builder.names, notes)
+    note = "in the formula, e is a parameter; write exp(1) for Euler's number"
+    function = builder.compiled(body, ["x", *parameters], text)
+    return Formula(function, parameters, "x" in builder.names, (note,) * ("e" in parameters))
+
+
+def parse_expression(text: str) -> Callable[..., Any]:
+    """A function of the parameters that ``text`` names, and of nothing else."""
+    builder = _Builder()
+    body = builder.build(_syntax_tree(text), level=0)
+    return builder.compiled(body, list(builder.names), text)
+
+
+def parse_condition(text: str) -> Callable[..., Any]:
+    """The same for a comparison of expressions, such as ``0 < a + b < 1``."""
+    _check_length(text)
+    sides, signs = _COMPARISON.split(text)[::2], _COMPARISON.findall(text)
+    if not 0 < len(signs) <= MOST_LEVELS:
+        raise InputError("write a comparison with < or >, as in 'a + b < 1'")
+    builder = _Builder()
+    parts = [builder.build(_syntax_tree(side), level=0) for side in sides]
+    body, *others = (
+        builder.call(ORDERINGS[sign], [left, right])
+        for left, sign, right in zip(parts, signs, parts[1:], strict=False)
+    )
+    for other in others:
+        body = builder.call(np.logical_and, [body, other])
+    return builder.compiled(body, list(builder.names), text)
+
+
+def parse_constant(text: str) -> float:
+    """The value of arithmetic that has no names in it but pi."""
+    body = _Builder().build(_syntax_tree(text), level=0)
+    if not (isinstance(body, ast.Constant) and isinstance(body.value, float)):
+        raise InputError(f"{text!r} is not a number")
+    return body.value
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"the formula is longer than {MOST_CHARACTERS} characters")
 
 
 def _syntax_tree(text: str) -> ast.expr:
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"the formula is longer than {MOST_CHARACTERS} characters")
+    _check_length(text)
     source = _LEFT_SIDE.sub("", " ".join(text.translate(_SPELLINGS).split())).strip()
     if stray := re.search(r"[^\w .,()*/+-]", source):
         raise InputError(
@@ -138,7 +179,8 @@ def _ufunc(name: str) -> np.ufunc:
 class _Builder:
     """Builds a new tree from the allowed parts of a parsed one, working out its constant parts."""
 
-    def __init__(self) -> None:
+    def __init__(self, predictors: int = 1) -> None:
+        self._numbered = [f"x{i + 1}" for i in range(predictors)] if predictors > 1 else []
         self.names: dict[str, None] = {}  # in order of appearance
         self.ufuncs: dict[str, np.ufunc] = {}
         self.uses_euler = False
@@ -179,7 +221,32 @@ class _Builder:
             "write products with *, and decimals with a point"
         )
 
+    def compiled(self, body: ast.expr, arguments: list[str], text: str) -> Callable[..., Any]:
+        """Only nodes that were built here are compiled, and they can reach only their ufuncs."""
+        if not arguments:
+            raise InputError("it names no parameter")
+        if "e" in arguments and self.uses_euler:
+            raise InputError("the formula has e both as a parameter and in e^(...); use exp(...)")
+        tree = ast.parse(f"lambda {', '.join(arguments)}: 0", mode="eval")
+        assert isinstance(tree.body, ast.Lambda)
+        tree.body.body = body
+        code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+        function = eval(code, {"__builtins__": {}, **self.ufuncs})
+        function.__name__ = function.__qualname__ = " ".join(text.split())
+        return function
+
+    def call(self, ufunc: np.ufunc, operands: list[ast.expr]) -> ast.expr:
+        name = f"_{ufunc.__name__}"
+        self.ufuncs[name] = ufunc
+        return ast.Call(ast.Name(name, ast.Load()), operands, [])
+
     def _variable(self, name: str) -> ast.expr:
+        if name in self._numbered:
+            self.names["x"] = None
+            index = ast.Constant(self._numbered.index(name))
+            return ast.Subscript(ast.Name("x", ast.Load()), index, ast.Load())
+        if name == "x" and self._numbered:
+            raise InputError(f"with several --x, they are called {', '.join(self._numbered)}")
         if name == "y":
             raise InputError("the formula predicts y, so it cannot contain y")
         if name.startswith("_"):
@@ -197,9 +264,7 @@ class _Builder:
                 return _constant(float(ufunc(*np.array(constants))), node)
         if ufunc is np.power and isinstance(operands[1], ast.Constant) and constants == [2.0]:
             ufunc, operands = np.square, operands[:1]
-        name = f"_{ufunc.__name__}"
-        self.ufuncs[name] = ufunc
-        return ast.Call(ast.Name(name, ast.Load()), operands, [])
+        return self.call(ufunc, operands)
 
 
 def _constant(value: float, node: ast.expr) -> ast.expr:

@@ -2,30 +2,35 @@
 
 import json
 import math
-import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import credfit
 from credfit import Posterior
-from credfit.cli.formula import typed_name
+from credfit.cli.formula import typed_name, with_typed_names
 
 if TYPE_CHECKING:
     from credfit import Estimate
 
 
-def as_text(posterior: Posterior, notes: Sequence[str], estimate: "Estimate | None") -> str:
+def as_text(posterior: Posterior, estimate: "Estimate | None") -> str:
     parts = [str(posterior)]
     if estimate is not None:
         parts.append(str(estimate))
         if estimate.converged:
             parts.append(str(credfit.side_by_side(posterior, estimate)))
-    return "\n".join([with_typed_names("\n\n".join(parts), pad=True), *notes])
+    return with_typed_names("\n\n".join(parts), pad=True)
 
 
-def as_json(
-    posterior: Posterior, rows_left_out: int, notes: Sequence[str], estimate: "Estimate | None"
-) -> str:
+def as_json(record: dict[str, Any]) -> str:
+    return json.dumps(record, indent=2, allow_nan=False)
+
+
+def record_of(result: Any) -> dict[str, Any]:
+    """What --json says of any result."""
+    return posterior_record(result) if isinstance(result, Posterior) else _frequentist(result)
+
+
+def posterior_record(posterior: Posterior, estimate: "Estimate | None" = None) -> dict[str, Any]:
     result: dict[str, Any] = {
         "parameters": _parameters(posterior),
         "log_evidence": _strict(posterior.log_evidence),
@@ -33,13 +38,13 @@ def as_json(
         "converged": bool(posterior.converged),
         "goodness_of_fit": _goodness(posterior),
         "points": posterior.points,
-        "rows_left_out": rows_left_out,
+        "rows_left_out": sum(data.layout.left_out for data in posterior.datasets.values()),
         "problems": [with_typed_names(problem) for problem in posterior.problems],
-        "notes": [*map(with_typed_names, posterior.notes), *notes],
+        "notes": [*map(with_typed_names, posterior.notes)],
     }
     if estimate is not None:
         result["frequentist"] = _frequentist(estimate)
-    return json.dumps(result, indent=2, allow_nan=False)
+    return result
 
 
 def _parameters(result: "Posterior | Estimate") -> dict[str, dict[str, float | None]]:
@@ -67,16 +72,6 @@ def _goodness(posterior: Posterior) -> dict[str, str | float | None] | None:
         return None
     numbers = {key: _strict(getattr(check, key)) for key in ("calibrated_p_value", "chi2", "dof")}
     return {"verdict": check.verdict, **numbers}
-
-
-def with_typed_names(text: str, *, pad: bool = False) -> str:
-    """Show ``lambda_`` as it was typed; ``pad`` keeps a table's columns in line."""
-
-    def restore(word: re.Match[str]) -> str:
-        in_table = pad and text.startswith("  ", word.end())
-        return typed_name(word[0]).ljust(len(word[0]) if in_table else 0)
-
-    return re.sub(r"\b\w+_\b", restore, text)
 
 
 def _strict(value: float | None) -> float | None:

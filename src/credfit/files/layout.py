@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from credfit.errors import InputError
-from credfit.files.cells import LIMIT, is_number, is_text, marks_shown
-from credfit.files.lines import COMMENT, SEPARATORS, WHITESPACE, filled_width, is_decoration, split
+from credfit.files.cells import is_number, is_text, marks_shown
+from credfit.files.lines import COMMENT, WHITESPACE, filled_width, is_decoration, split
 from credfit.files.table import matching_columns
 
 _SAMPLE_ROWS = 20
@@ -26,10 +26,17 @@ class Layout:
     names: list[str]  # one per column, blank where it has none
     first_line: int  # of the data, counted from 1
     width: int  # the most cells that a row may have
-    needed: int  # the fewest: only columns of text may be left off the end
-    marks: set[str]  # the decimal marks seen
+    numeric: set[int]  # the columns that hold numbers
+    header: list[str]  # its line's cells, which recur where files were joined
+    units: dict[int, str]  # from a row below the header
+    marks: frozenset[str]  # the decimal marks seen
     notes: list[str]
     remark: str  # why the columns have no names, if they have none
+
+    @property
+    def needed(self) -> int:
+        """The fewest cells that a row may have: only columns of text may be left off the end."""
+        return max(self.numeric, default=0) + 1
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ class _Header:
         return body.filled <= len(self.names) and filled_width(self.names) <= body.width
 
 
-def find_layout(lines: Iterable[str], wanted: Sequence[str]) -> Layout:
+def find_layout(lines: Iterable[str], wanted: Sequence[str], separators: Sequence[str]) -> Layout:
     """The most regular reading of the file's top. The ``wanted`` names help to find the header."""
     sample = _top(lines)
     text = "".join(sample.values())
@@ -69,8 +76,8 @@ def find_layout(lines: Iterable[str], wanted: Sequence[str]) -> Layout:
         raise InputError("the file is empty")
     readings = [
         reading
-        for separator in SEPARATORS
-        if separator in text or separator == WHITESPACE
+        for separator in separators
+        if separator in text or separator == separators[-1]
         if (reading := _read_with(separator, sample, wanted))
     ]
     if not readings:
@@ -107,15 +114,17 @@ def _read_with(
     if body is None:
         return None
     header = header or _header_by_shape(sample, rows, separator, body)
-    first_line, notes = _first_line(rows, header, body)
+    first_line, units, notes = _first_line(rows, header, body)
     names, remark, naming_notes = _names(header, body, separator)
     layout = Layout(
         separator=separator,
         names=names,
         first_line=first_line,
         width=max(body.width, len(names)),
-        needed=max(body.numeric, default=0) + 1,
-        marks=marks_shown(cell for row in body.rows for cell in row.cells),
+        numeric=body.numeric,
+        header=header.names if header and any(map(is_text, header.names)) else [],
+        units={i: unit for i, cell in enumerate(units) if (unit := cell.strip("()[]-"))},
+        marks=frozenset(marks_shown(cell for row in body.rows for cell in row.cells)),
         notes=notes + naming_notes,
         remark=remark,
     )
@@ -203,28 +212,33 @@ def _header_by_shape(
     return None
 
 
-def _first_line(rows: list[_Row], header: _Header | None, body: _Body) -> tuple[int, list[str]]:
-    """Where the data begin, with a note on anything skipped that could have been data."""
+def _first_line(
+    rows: list[_Row], header: _Header | None, body: _Body
+) -> tuple[int, list[str], list[str]]:
+    """Where the data begin, the units above them, and a note on all that could have been data."""
     top = header.line if header else 0
     below = [row for row in rows if row.line > top]
+    units: list[str] = []
     notes: list[str] = []
     if header:
         while len(notes) < _MOST_UNIT_ROWS and _is_units(below[0], body):
-            notes.append(f"Line {below.pop(0).line} has no numbers, and was skipped as units.")
+            row = below.pop(0)
+            units = units or (row.cells if len(row.cells) == body.width else [])
+            notes.append(f"line {row.line} has no numbers, and was taken for units")
     else:
         below = [row for row in below if row.line >= body.rows[0].line or _is_data(row, body)]
         top = below[0].line
     skipped = [row.line for row in rows if row.line < top and _is_data(row, body)]
     if skipped:
-        notes.append(f"Numbers above the header, from line {skipped[0]} on, were skipped.")
-    return below[0].line, notes
+        notes.append(f"numbers above the header, from line {skipped[0]} on, were skipped")
+    return below[0].line, units, notes
 
 
 def _is_units(row: _Row, body: _Body) -> bool:
     if set(row.cells) == {"-"}:  # no column has a unit
         return True
     words = [cell for i, cell in enumerate(row.cells) if i in body.numeric and is_text(cell)]
-    return not row.numbers and bool(words) and not any(map(LIMIT.match, words))
+    return not row.numbers and bool(words)
 
 
 def _names(header: _Header | None, body: _Body, separator: str) -> tuple[list[str], str, list[str]]:
@@ -242,6 +256,6 @@ def _names(header: _Header | None, body: _Body, separator: str) -> tuple[list[st
     if unfilled_last or (count > body.width and separator != WHITESPACE):
         names = header.names[: body.width] if separator == WHITESPACE else header.names
         outcome = f"names were matched from the left, leaving out {header.names[body.width]!r}"
-        return names, "", [f"Line {header.line} {mismatch}: {outcome}."]
+        return names, "", [f"line {header.line} {mismatch}: {outcome}"]
     fix = "choose columns by position, or quote names and cells that hold the separator"
     return unnamed, f"line {header.line} {mismatch}: {fix}", []

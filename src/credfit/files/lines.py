@@ -14,6 +14,7 @@ _HASH = r"#(?!N/A|[A-Z/0]+[!?])"
 COMMENT = re.compile(rf"\s*(?:{_HASH}|%|//|\\|```)[#%]*")
 _TRAILING_COMMENT = re.compile(rf'^([^"#]*(?:\d\s*|\s(?=#\s))){_HASH}.*', re.DOTALL)
 SUMMARY = re.compile(r"(?:totals?|sum|mean|average):?", re.IGNORECASE)
+_LOOSE_SIGN = re.compile(r"[ \t]+(±|\+/-)[ \t]+|(?<!\S)([<>≤≥]=?) +(?=[-+−.\d])")
 _RULE = re.compile(r"[\s|+:]*[-=_]{3}[-=_\s|+:]*")
 
 
@@ -21,6 +22,8 @@ def split(line: str, separator: str, following: Iterable[str] = ()) -> list[str]
     """The cells of ``line``. A quoted cell may go on into the ``following`` lines."""
     if "#" in line:
         line = _TRAILING_COMMENT.sub(r"\1", line)
+    if separator == WHITESPACE:
+        line = _LOOSE_SIGN.sub(r"\1\2", line)  # "2.1 ± 0.3" and "< 6" are one cell each
     if '"' in line:
         if separator == WHITESPACE:
             line = line.replace("\t", " ").strip()

@@ -1,37 +1,70 @@
-"""What every file format provides: named columns of numbers, and where each row came from."""
+"""What every file format provides: named columns of cells, and where each row came from."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from credfit.arrays import Floats
+from numpy.typing import NDArray
+
 from credfit.errors import InputError
+from credfit.files.cells import marks_shown
 
 _POSITION = re.compile(r"col([1-9]\d{0,5})", re.IGNORECASE)
-_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]$")
+_ERROR = re.compile(r"\s*(?:±|\+/-).*")
+_IGNORED = re.compile(r"[\s$\\{}]")  # spaces, and the markup of LaTeX
 
 
-@dataclass(frozen=True)
-class Table:
-    """The columns that were asked for, in that order, with NaN where a value is missing."""
+class Table(ABC):
+    """Columns are read when asked for, so that only those in use need make sense."""
 
-    columns: Sequence[Floats]
-    names: Sequence[str]  # of all the file's columns
-    place: Callable[[int], str]  # a row's position, as the user would look for it: "line 12"
-    notes: Sequence[str]
+    names: Sequence[str]  # blank where a column has none
+    notes: Sequence[str] = ()  # what was skipped or assumed
+    remark = ""  # why the columns have no names, if they have none
+    marks: frozenset[str] = frozenset()  # the decimal marks at the top of the file
+    usual_mark: str | None = "."  # where it shows none
+
+    @abstractmethod
+    def cells(self, column: int) -> NDArray[Any] | Sequence[str]:
+        """An array, with NaN for no value, where all are plain numbers; or else the texts."""
+
+    @abstractmethod
+    def texts(self, column: int) -> Sequence[str]:
+        """The cells as they were written, blank for no value."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """A row's position, as the user would look for it: "line 12"."""
+
+    def decimal(self, cells: Sequence[str] = ()) -> str | None:
+        """The decimal mark that the file and ``cells`` show, or None if that is in doubt."""
+        marks = self.marks | marks_shown(cells)
+        return None if len(marks) > 1 else next(iter(marks), self.usual_mark)
+
+    def unit(self, column: int) -> Any:
+        """An astropy unit, the text that may be one, or None."""
+        brackets = _BRACKETS.search(self.names[column])
+        return brackets[1].strip() if brackets else None
+
+
+def bare_name(name: str) -> str:
+    """A column's name without its unit or its "± error"."""
+    return _ERROR.sub("", _BRACKETS.sub("", name))
 
 
 def _fold(name: str) -> str:
-    return "".join(name.split()).casefold()
+    return _IGNORED.sub("", name).casefold()
 
 
 def matching_columns(names: Sequence[str], wanted: str) -> list[int]:
-    """The columns called ``wanted``: exactly, or but for case and spaces, or but for a unit."""
+    """The columns called ``wanted``: exactly, or but for a unit, for case and spaces, or both."""
     folded = _fold(wanted)
     return (
         [i for i, name in enumerate(names) if name and name == wanted]
+        or [i for i, name in enumerate(names) if name and bare_name(name) == wanted]
         or [i for i, name in enumerate(names) if name and _fold(name) == folded]
-        or [i for i, name in enumerate(names) if name and _fold(_UNIT.sub("", name)) == folded]
+        or [i for i, name in enumerate(names) if name and _fold(bare_name(name)) == folded]
     )
 
 
@@ -49,3 +82,36 @@ def find_column(names: Sequence[str], wanted: str, remark: str = "") -> int:
     listed = ", ".join(name or f"col{i + 1}" for i, name in enumerate(names))
     remark = f" ({remark})" if remark else ""
     raise InputError(f"there is no column {wanted!r}; the columns are {listed}{remark}")
+
+
+def choose_sheet(
+    sheets: Mapping[str, Callable[[], Table]], wanted: Sequence[str], sheet: str | None
+) -> Table:
+    """Of a file's tables, the one that ``sheet`` names or numbers, or that alone has ``wanted``."""
+    titles = list(sheets)
+    if not titles:
+        raise InputError("the file holds no table")
+    if sheet is not None:
+        numbered = [i for i in range(len(titles)) if sheet == str(i + 1)]
+        if not (found := matching_columns(titles, sheet) or numbered):
+            raise InputError(f"there is no sheet {sheet!r}; the sheets are {', '.join(titles)}")
+        return sheets[titles[found[0]]]()
+    if len(titles) == 1:
+        return sheets[titles[0]]()
+    suitable, reasons = {}, []
+    for title in titles:
+        try:
+            table = sheets[title]()
+            for name in wanted:
+                find_column(table.names, name, table.remark)
+            suitable[title] = table
+        except InputError as error:
+            reasons.append(f"in sheet {title!r}, {error}")
+    if not suitable:
+        raise InputError("; ".join(reasons[:5]))
+    if len(suitable) > 1:
+        raise InputError(
+            f"the sheets {', '.join(suitable)} all have these columns; "
+            f'choose one, as in --sheet "{next(iter(suitable))}"'
+        )
+    return suitable.popitem()[1]

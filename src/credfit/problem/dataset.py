@@ -1,6 +1,8 @@
 """Measurements, checked and brought to float64."""
 
+from collections.abc import Mapping
 from contextlib import suppress
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,6 +45,8 @@ class Dataset:
     """
 
     _stacked = False
+    notes: tuple[str, ...] = ()  # what ``cf.read`` assumed; every result repeats it
+    labels: Mapping[str, str] = MappingProxyType({})  # the columns that "x" and "y" came from
 
     def __init__(
         self,

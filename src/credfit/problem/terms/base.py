@@ -48,7 +48,7 @@ class Term(ABC):
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         self.part, self.dataset, self.parameters = part, part.dataset, parameters
         self.signature = self._given_signature = signature
-        self.notes: list[str] = []
+        self.notes = list(part.dataset.notes)
         self.size = self.dataset.layout.size
         self._picks: Indices | slice = self.dataset.layout.used
         self.points = self.dataset.points
@@ -105,9 +105,10 @@ class Term(ABC):
         if any(unit is not None for unit in units):
             from credfit.problem.model_units import without_units
 
-            self.signature, self.notes = without_units(
+            self.signature, assumed = without_units(
                 self._given_signature, self.parameters, dataset, probes
             )
+            self.notes = [*dataset.notes, *assumed]
         self.function = self.part.bind(self.signature, self.parameters, dataset.x, probes)
         order = np.arange(self.function.outputs).reshape(self.function.shape)
         conformed = layout.conform(order, "the model's output")

@@ -1,0 +1,87 @@
+"""The texts of --noise, --covariance and --calibration."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from credfit import noise
+from credfit.cli.settings import about, by_name, constructed, each_setting, parse_call
+from credfit.cli.user_code import from_file, names_a_file
+from credfit.errors import InputError
+from credfit.files.conditions import as_number
+from credfit.files.matrix import read_matrix
+from credfit.files.noise_columns import IN_CELLS, bar_settings
+from credfit.noise.gaussian import SCATTER
+
+_FAMILIES = {name.lower(): name for name in noise.__all__ if name != "Noise"}
+_FAMILIES |= {"normal": "Gaussian", "student": "StudentT"}
+
+
+def parse_noise(text: str, errors: str | None, covariance: str | None) -> noise.Noise:
+    """The noise as Python would write it, where ``errors`` fills in its one error bar."""
+    matrix = {} if covariance is None else {"covariance": read_matrix(covariance)}
+    with about("--noise", text):
+        head, bracket, rest = text.partition("(") if ":" not in text else _after_name(text)
+        call = parse_call(f"noise({rest}" if bracket else "")
+        family = _family(head.strip())
+        if isinstance(family, noise.Noise):
+            if errors is not None or matrix or bracket:
+                raise InputError("this noise already has its settings")
+            return family
+        arguments = [_setting(argument) for argument in call.arguments]
+        keywords = {key: _setting(setting) for key, setting in call.keywords.items()}
+        bars = bar_settings(family)
+        if errors is not None:
+            if len(bars) != 1:
+                raise InputError("give this noise's settings in its brackets, without --errors")
+            arguments.insert(0, errors)
+        elif not arguments and not keywords.keys() & {*bars, "sd_of_log"}:
+            arguments = [SCATTER] if family.__name__ == "LogNormal" else [IN_CELLS] * len(bars)
+        return constructed(family, *arguments, **keywords, **matrix)
+
+
+def _after_name(text: str) -> tuple[str, str, str]:
+    """As ``partition("(")``, for a file whose path may hold brackets of its own."""
+    path, colon, call = text.partition(".py:")
+    name, bracket, rest = (call if colon else text).partition("(")
+    return (path + colon if colon else "") + name, bracket, rest
+
+
+def _family(name: str) -> Any:
+    if names_a_file(name):
+        found = from_file(name)
+        if not issubclass(found if isinstance(found, type) else type(found), noise.Noise):
+            raise InputError("that is not a subclass of credfit.noise.Noise, nor one of them")
+        return found
+    if (family := parse_call(f"{name}()").family) not in _FAMILIES:
+        raise InputError(f"the noises are {', '.join(_FAMILIES)}")
+    return getattr(noise, _FAMILIES[family])
+
+
+def _setting(text: str) -> float | str:
+    value = as_number(text)
+    return text if value is None else value
+
+
+def _relative(text: str) -> float | None:
+    value = as_number(text.removesuffix("%"))
+    return value / 100 if value is not None and text.endswith("%") else value
+
+
+def _deviation(text: str) -> float:
+    if (value := _relative(text)) is None:
+        raise InputError("write a relative deviation, such as 0.05 or 5%")
+    return value
+
+
+def parse_calibration(text: str | None, groups: str | Sequence[str] | None) -> Any:
+    """A Dataset's ``calibration``; ``groups`` is a column, or each point's label."""
+    if text is None:
+        return None
+    deviations: Any = _relative(text)
+    if "=" in text:
+        deviations = by_name("--calibration", each_setting([text]), _deviation)
+        if groups is None:
+            raise InputError("with a calibration for each group, give --calibration-groups too")
+    if groups is None:
+        return read_matrix(text) if deviations is None else deviations
+    return (text if deviations is None else deviations), groups

@@ -1,0 +1,110 @@
+"""The texts of --prior and --constraint."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from credfit import priors
+from credfit.cli.formula import parse_condition, python_name
+from credfit.cli.settings import Call, about, by_name, constructed, finite, number, parse_call
+from credfit.cli.user_code import from_file, names_a_file
+from credfit.errors import InputError
+
+_OF_NUMBERS = {name.lower(): name for name in ("Uniform", "LogUniform", "Normal", "LogNormal")}
+_OF_NUMBERS["periodic"] = "Periodic"
+_FORMS = (
+    "write NAME=LOW,HIGH or NAME=VALUE, or NAME= with normal(MEAN,SD), "
+    "lognormal(MEDIAN,SD_OF_LOG), uniform, loguniform or periodic(LOW,HIGH), "
+    "truncated(PRIOR,LOW,HIGH), tabulated(FILE), or one of SciPy's, as in stats.t(3)"
+)
+
+
+def parse_priors(
+    texts: Sequence[str], constraints: Sequence[str], parse: Callable[[str], Any] | None = None
+) -> dict[Any, Any]:
+    """The ``priors`` of a fit. ``parse`` stands in for ``parse_prior``."""
+    found: dict[Any, Any] = {}
+    for names, prior in by_name("--prior", texts, parse or parse_prior).items():
+        several = tuple(python_name(name.strip()) for name in names.split(","))
+        if len(several) == 1 or isinstance(prior, priors.JointNormal | priors.Ordered):
+            found[several if len(several) > 1 else names] = prior
+        else:
+            raise InputError(f"--prior {names}: only jointnormal and ordered take several names")
+    for text in constraints:
+        with about("--constraint", text):
+            condition = from_file(text) if names_a_file(text) else parse_condition(text)
+            found[f"the constraint {text}"] = priors.Constraint(condition)
+    return found
+
+
+def parse_prior(text: str, number: Callable[[str], Any] = number) -> Any:
+    """``number`` gives the value of each number in it."""
+    if names_a_file(text):
+        return from_file(text)
+    call = parse_call("ordered()" if text.lower() == "ordered" else text)
+    if call.family in _COMPOUND:
+        return _COMPOUND[call.family](call, number)
+    if call.family.startswith(("stats.", "scipy.")):
+        return _from_scipy(call, number)
+    if call.family in _OF_NUMBERS:
+        arguments, keywords = _numbers(call, number)
+        return constructed(getattr(priors, _OF_NUMBERS[call.family]), *arguments, **keywords)
+    if len(call.arguments) == 1 and not call.keywords:
+        value = number(text if call.name else call.arguments[0])
+        return finite(str(value))
+    if call.name or call.keywords or len(call.arguments) != 2:
+        raise InputError(_FORMS)
+    return tuple(map(number, call.arguments))
+
+
+def _numbers(call: Call, number: Callable[[str], Any]) -> tuple[list[Any], dict[str, Any]]:
+    return [*map(number, call.arguments)], {key: number(t) for key, t in call.keywords.items()}
+
+
+def _truncated(call: Call, number: Callable[[str], Any]) -> Any:
+    bounds, keywords = _numbers(call._replace(arguments=call.arguments[1:]), number)
+    whole = [parse_prior(text, number) for text in call.arguments[:1]]
+    return constructed(priors.Truncated, *whole, *bounds, **keywords)
+
+
+def _ordered(call: Call, number: Callable[[str], Any]) -> Any:
+    return priors.Ordered(parse_prior(",".join(call.arguments), number) if call.arguments else None)
+
+
+def _joint_normal(call: Call, number: Callable[[str], Any]) -> Any:
+    def nested(text: str) -> Any:
+        return [*map(nested, parse_call(text).arguments)] if text[:1] == "[" else number(text)
+
+    arguments, keywords = _numbers(call, nested)
+    return constructed(priors.JointNormal, *arguments, **keywords)
+
+
+def _tabulated(call: Call, _: Callable[[str], Any]) -> Any:
+    from credfit.files.columns import ReadOptions, open_columns
+
+    if len(call.arguments) not in (1, 3) or call.keywords:
+        raise InputError("write tabulated(FILE), or tabulated(FILE,VALUES,DENSITY) with columns")
+    path, *names = call.arguments
+    with open_columns(path, names, ReadOptions()) as columns:
+        return priors.Tabulated(*(columns.plain(name).values for name in names or ("col1", "col2")))
+
+
+def _from_scipy(call: Call, number: Callable[[str], Any]) -> Any:
+    from scipy import stats
+
+    name = call.name.rpartition(".")[2]
+    if not isinstance(family := getattr(stats, name, None), stats.rv_continuous):
+        raise InputError(f"scipy.stats has no continuous distribution called {name}")
+    arguments, keywords = _numbers(call, number)
+    try:
+        return family(*arguments, **keywords)
+    except TypeError:
+        takes = ", ".join(filter(None, [family.shapes, "loc", "scale"]))
+        raise InputError(f"{name} takes {takes}") from None
+
+
+_COMPOUND = {
+    "truncated": _truncated,
+    "ordered": _ordered,
+    "jointnormal": _joint_normal,
+    "tabulated": _tabulated,
+}

@@ -1,0 +1,160 @@
+"""From named columns of a table to a Dataset."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Mask
+from credfit.diagnostics.normal import normal_quantile
+from credfit.errors import InputError
+from credfit.files import noise_columns
+from credfit.files.column_units import as_unit
+from credfit.files.columns import Column, Columns, ReadOptions, open_columns
+from credfit.files.conditions import as_number
+from credfit.files.measured import Limits, error_bars, factor_into, read_measured
+from credfit.noise import Noise
+from credfit.noise.base import ANY
+from credfit.problem.dataset import Dataset
+from credfit.units import with_unit
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The arguments of a Dataset, where the name of a column may stand for an array."""
+
+    x: str | Sequence[str] | None
+    y: str
+    noise: Noise
+    more: Mapping[str, Any]  # by the Dataset's keywords
+
+    @property
+    def predictors(self) -> list[str]:
+        return [self.x] if isinstance(self.x, str) else list(self.x or ())
+
+    @property
+    def limits(self) -> Limits:
+        sigma, confidence = self.more.get("limit_sigma"), self.more.get("limit_confidence")
+        if sigma is None and confidence is not None:
+            sigma = normal_quantile(np.asarray(confidence, dtype=float))
+        return Limits(self.more.get("upper_limits"), self.more.get("lower_limits"), sigma)
+
+
+def read_dataset(
+    path: str | os.PathLike[str], roles: Roles, options: ReadOptions, *, with_units: bool = True
+) -> Dataset:
+    """Rows that lack a value stay in it as NaN, so that it lines up with the file.
+
+    Without ``with_units`` its numbers are plain, and its labels name the units.
+    """
+    bars = [
+        name for name in noise_columns.bar_columns(roles.noise) or () if as_number(name) is None
+    ]
+    with open_columns(path, [*roles.predictors, roles.y, *bars], options) as columns:
+        return _Reading(columns, roles, with_units).dataset()
+
+
+class _Reading:
+    def __init__(self, columns: Columns, roles: Roles, with_units: bool) -> None:
+        self.columns, self.roles, self.with_units = columns, roles, with_units
+        self.read: list[Column] = []  # without a value in each of these, a row is left out
+
+    def dataset(self) -> Dataset:
+        columns, roles = self.columns, self.roles
+        noise = noise_columns.with_numbers(roles.noise, columns)
+        x = [self._required(name) for name in roles.predictors]
+        others = noise_columns.other_columns(noise, columns)
+        settings = {setting: self._required(name) for setting, name in others.items()}
+        more = {key: self._per_row(key, given, x) for key, given in roles.more.items()}
+        more["x_errors"] = self._x_errors(x)
+        bars = noise_columns.bar_columns(noise)
+        y = read_measured(columns, roles.y, bars, roles.limits, self._complete())
+        if not (used := ~np.isnan(y.values)).any():
+            raise InputError(
+                f"no row has a value in {roles.y!r} and in the columns that go with it"
+            )
+        for column in self.read:
+            columns.screen(column.name, column.values, used)
+        target = Column(roles.y, y.unit, y.values)
+        arrays = {
+            setting: column.values
+            * (
+                factor_into(columns, column, target)
+                if noise.kinds.get(setting, ANY).in_y_units
+                else 1
+            )
+            for setting, column in settings.items()
+        }
+        errors = noise_columns.with_bars(noise_columns.with_settings(noise, arrays), y.bars)
+        limits = {"upper_limits": y.upper, "lower_limits": y.lower}
+        more |= {key: mask if mask.any() else None for key, mask in limits.items()}
+        dataset = Dataset(self._predictors(x, len(used)), self._numbers(target), errors, **more)
+        dataset.notes = tuple(dict.fromkeys(columns.notes))
+        dataset.labels = {"y": self._label(target)}
+        if len(x) == 1:
+            dataset.labels = {"x": self._label(x[0]), **dataset.labels}
+        return dataset
+
+    def _required(self, name: str) -> Column:
+        column = self.columns.plain(name)
+        if np.isnan(column.values).all():
+            raise InputError(f"column {name!r} has no values")
+        self.read.append(column)
+        return column
+
+    def _complete(self) -> Mask | bool:
+        complete: Mask | bool = True
+        for column in self.read:
+            complete = complete & ~np.isnan(column.values)
+        return complete
+
+    def _per_row(self, key: str, given: Any, x: list[Column]) -> Any:
+        """A keyword's value, with columns in place of their names."""
+        if key == "calibration" and isinstance(given, tuple) and len(given) == 2:
+            deviations, groups = given
+            if isinstance(groups, str):
+                groups = self.columns.texts(groups)
+            return self._per_row("deviations", deviations, x), groups
+        if isinstance(given, str) and key in ("xy_correlation", "deviations"):
+            column = self._required(given)
+            return column.values / (100 if str(column.unit) == "%" else 1)
+        if isinstance(given, str) and key == "calibration":
+            raise InputError(
+                f"with the column {given!r} as calibration, name the one that says which rows "
+                "share a factor too"
+            )
+        return given
+
+    def _x_errors(self, x: list[Column]) -> Any:
+        given = self.roles.more.get("x_errors")
+        if given is None and len(x) == 1 and x[0].has_errors:
+            given = x[0].name
+        if not isinstance(given, str):
+            return given
+        if len(x) != 1:
+            raise InputError("errors in x need one column as x")
+        used = ~np.isnan(x[0].values)
+        sides = error_bars(self.columns, x[0], self.columns.column(given), used)
+        if len(sides) > 1:
+            raise InputError(f"column {given!r} has asymmetric errors, which x cannot have")
+        self.columns.refuse(used & (sides[0] < 0), given, "cannot be an error, being negative")
+        # A plain x among others with errors is exact.
+        errors = np.nan_to_num(sides[0]) if given == x[0].name else sides[0]
+        self.read.append(Column(given, None, errors))
+        return errors
+
+    def _predictors(self, x: list[Column], rows: int) -> Any:
+        arrays = tuple(map(self._numbers, x))
+        if not arrays:
+            return np.zeros(rows)
+        return arrays[0] if isinstance(self.roles.x, str) else arrays
+
+    def _numbers(self, column: Column) -> Any:
+        return with_unit(column.values, as_unit(column.unit) if self.with_units else None)
+
+    def _label(self, column: Column) -> str:
+        title = self.columns.title(column.name)
+        is_carried = not column.unit or (self.with_units and as_unit(column.unit) is not None)
+        return title if is_carried else f"{title} [{column.unit}]"

@@ -1,0 +1,125 @@
+"""Telling a table's format from its content, since names such as .dat and .txt say nothing."""
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from credfit.errors import InputError
+from credfit.files.delimited import Delimited
+from credfit.files.described import read_ascii, read_fits, read_parquet, read_votable
+from credfit.files.table import Table
+from credfit.files.workbook import read_workbook
+
+MOST_BYTES = 4 * 10**9
+# Below this size, importing pandas takes longer than reading the file cell by cell.
+BULK_BYTES = 2_000_000
+_TOP_BYTES = 100_000
+
+_Reader = Callable[[Path, Sequence[str], str | None], Table]
+_IPAC_TYPE = rb" *(?:double|real|float|int|integer|long|char|date|[drfilc]) *\|"
+_FORMATS: dict[str, tuple[bytes, _Reader]] = {
+    "FITS": (rb"\ASIMPLE  =", read_fits),
+    "Parquet": (rb"\APAR1[\x00-\x1f]", read_parquet),
+    "an Excel workbook (.xlsx)": (rb"\APK\x03\x04", read_workbook),
+    "ECSV": (rb"\A\s*# %ECSV", partial(read_ascii, "ecsv")),
+    "a VOTable": (rb"<(?:\w+:)?VOTABLE\b", read_votable),
+    "MRT": (rb"\n *Byte-by-byte Description", partial(read_ascii, "mrt")),
+    "IPAC": (rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE, partial(read_ascii, "ipac")),
+    "AASTeX": (rb"\\begin\{deluxetable", partial(read_ascii, "aastex")),
+    "LaTeX": (rb"\\begin\{tabular", partial(read_ascii, "latex")),
+}
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "this is an old or password-protected workbook; save it as .xlsx or CSV",
+    b"\x89HDF": "this is an HDF5 or netCDF file; save the table as Parquet, FITS or CSV",
+}
+_GZIP = b"\x1f\x8b"
+
+
+def open_table(
+    path: Path,
+    wanted: Sequence[str],
+    cleanup: ExitStack,
+    *,
+    sheet: str | None,
+    missing: Collection[str],
+    decimal: str | None,
+) -> Table:
+    """The table in ``path`` that has the ``wanted`` columns. It lasts until ``cleanup`` ends."""
+    path.stat()  # says best why there is no such file
+    if not path.is_file():
+        raise InputError("this is a folder or a pipe; give a file")
+    if (top := _top(path)).startswith(_GZIP):
+        top = _top(path := _unpacked(path, cleanup))
+    for signature, reason in _UNREAD.items():
+        if top.startswith(signature):
+            raise InputError(reason)
+    kind = next((kind for kind, (mark, _) in _FORMATS.items() if re.search(mark, top)), None)
+    if kind not in ("FITS", "Parquet"):  # of those, only the columns in use are read
+        _check_size(path.stat().st_size)
+    if kind is not None:
+        return _read_as(kind, path, wanted, sheet)
+    lines = partial(_lines, path)
+    if path.stat().st_size <= BULK_BYTES:
+        return Delimited(lines, wanted)
+    from credfit.files.bulk import Bulk
+
+    return Bulk(path, lines, wanted, missing, decimal)
+
+
+def _top(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(_TOP_BYTES).removeprefix(b"\xef\xbb\xbf")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    # A byte that is not UTF-8 can only spoil a label: no number contains one.
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        yield from stream
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(
+            f"the table has {size:,} bytes or more, and the limit is {MOST_BYTES:,}; "
+            "save only the columns to be fitted, or save it as Parquet or FITS"
+        )
+
+
+def _unpacked(path: Path, cleanup: ExitStack) -> Path:
+    import gzip
+    import tempfile
+    import zlib
+
+    copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), "table")
+    try:
+        with gzip.open(path) as packed, copy.open("wb") as unpacked:
+            while chunk := packed.read(2**20):
+                unpacked.write(chunk)
+                _check_size(unpacked.tell())
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"the compressed file is damaged or incomplete ({error})") from error
+    return copy
+
+
+def _read_as(kind: str, path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
+    reader = _FORMATS[kind][1]
+    try:
+        if reader is read_workbook:
+            from zipfile import ZipFile
+
+            with ZipFile(path) as archive:
+                _check_size(sum(part.file_size for part in archive.infolist()))
+        # The libraries remark on styles and departures from standards, which leave numbers alone.
+        with warnings.catch_warnings(action="ignore"):
+            return reader(path, wanted, sheet)
+    except InputError:
+        raise
+    except Exception as error:  # each library has its own, and a damaged file can raise any
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"this looks like {kind}, but cannot be read as such ({cause}); "
+            "fetch it again if it is incomplete, or save it as CSV"
+        ) from error

@@ -1,0 +1,202 @@
+"""One measured column with its error bars and limits, all in one unit."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from credfit.arrays import Floats, Mask
+from credfit.errors import InputError
+from credfit.files.cells import LOWER, UPPER
+from credfit.files.column_units import as_unit, factor_between
+from credfit.files.columns import Column, Columns
+from credfit.files.limits import limit_sides
+from credfit.files.table import bare_name
+
+_UNIT_COLUMN = re.compile(r"(?:(.*)[ _])?units?", re.IGNORECASE)
+_UNIT_COLUMN_REACH = 3  # a value, two errors, and then the unit
+_MAGNITUDES_PER_LN = 2.5 / math.log(10)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Where the limits are flagged, as for ``limit_sides``, and how many sigma they are."""
+
+    upper: Any = None
+    lower: Any = None
+    sigma: Any = None
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: Floats  # NaN in the rows that are left out
+    bars: list[Floats]  # none, one, or one for each side
+    upper: Mask
+    lower: Mask
+    unit: Any
+
+
+def read_measured(
+    columns: Columns, name: str, errors: Sequence[str] | None, limits: Limits, usable: Mask | bool
+) -> Measured:
+    """The column ``name`` in its ``usable`` rows.
+
+    ``errors`` names the columns of its bars. With none, they are those in its own cells, if any;
+    with None, the caller has them from elsewhere.
+    """
+    y = columns.column(name)
+    columns.refuse_bare_errors(y)
+    sources = [columns.column(source) for source in errors or ()]
+    for source in sources:
+        y = _with_limits_from(columns, y, source)
+    sides = limit_sides(columns, y, limits.upper, limits.lower)
+    used = usable & ~np.isnan(y.values)
+    columns.screen(name, y.values, used)
+    if y.has_errors and errors is not None and not sources:
+        sources = [y]
+    elif y.has_errors and all(columns.find(s.name) != columns.find(name) for s in sources):
+        columns.notes.append(f"the errors in the cells of {name!r} gave way to those given")
+    bars = [bar for source in sources for bar in _bars(columns, y, source, sources, used)]
+    for source, bar in zip(sources * 2, bars, strict=False):
+        used &= _has_error(columns, source.name, bar, used, sides != 0, limits.sigma is not None)
+    if sources and sources[0] is not y:
+        _note_errors_alone(columns, y, sources[0], usable)
+    unit, factors = _row_units(columns, y, used)
+    bars = [bar * factors for bar in bars]
+    if limits.sigma is not None and str(unit).startswith("mag"):
+        # limit / n is the noise of a flux. In magnitudes, that is this much at the limit.
+        implied = _MAGNITUDES_PER_LN / limits.sigma
+        bars = [np.where((sides != 0) & ~(bar > 0), implied, bar) for bar in bars]
+    values = np.where(used, y.values * factors, np.nan)
+    return Measured(values, bars, used & (sides == UPPER), used & (sides == LOWER), unit)
+
+
+def _with_limits_from(columns: Columns, y: Column, errors: Column) -> Column:
+    """Some archives leave the value blank, and put a limit where its error would be."""
+    if errors.side is None or not errors.side.any() or _is_same(columns, y, errors):
+        return y
+    marked = errors.side != 0
+    limits = errors.values * factor_into(columns, errors, y)
+    reason = f"is a limit, but {y.name!r} has another value there; give the error as a number"
+    columns.refuse(marked & ~np.isnan(y.values) & (y.values != limits), errors.name, reason)
+    sides = np.where(marked, errors.side, 0 if y.side is None else y.side)
+    return replace(y, values=np.where(marked, limits, y.values), side=sides)
+
+
+def _is_same(columns: Columns, one: Column, other: Column) -> bool:
+    return columns.find(one.name) == columns.find(other.name)
+
+
+def factor_into(columns: Columns, column: Column, target: Column) -> float:
+    """What takes ``column`` to the unit of ``target``."""
+    factor = factor_between(column.unit, target.unit, f"column {column.name!r}")
+    if factor is None:
+        columns.notes.append(
+            f"{column.name!r} ({column.unit}) was taken to be in the unit of {target.name!r} "
+            f"({target.unit}); if it is not, state both with --units"
+        )
+    return factor or 1.0
+
+
+def error_bars(columns: Columns, of: Column, source: Column, used: Mask) -> list[Floats]:
+    """The sizes in ``source``, in the unit of ``of``: one array, or minus and plus."""
+    sides = [source.values]
+    if source.minus is not None and source.plus is not None and source.side is not None:
+        own = _is_same(columns, of, source)
+        plain = np.nan if own else np.where(source.side == 0, source.values, np.nan)
+        sides = [np.where(np.isnan(bar), plain, bar) for bar in (source.minus, source.plus)]
+        sides = sides[: 1 if np.array_equal(*sides, equal_nan=True) else 2]
+    for bar in sides:
+        columns.screen(source.name, bar, used & ~np.isnan(bar))
+    in_percent = [str(column.unit) == "%" for column in (source, of)]
+    if in_percent == [True, False]:
+        return [bar * np.abs(of.values) / 100 for bar in sides]
+    factor: Any = factor_into(columns, source, of)
+    if source.percent is not None and not in_percent[1]:
+        factor = np.where(source.percent, np.abs(of.values) / 100, factor)
+    return [bar * factor for bar in sides]
+
+
+def _bars(
+    columns: Columns, y: Column, source: Column, sources: list[Column], used: Mask
+) -> list[Floats]:
+    if len(sources) == 1:
+        return error_bars(columns, y, source, used)
+    bars = error_bars(columns, y, source, used)
+    if source is not sources[0]:
+        return bars[-1:]
+    # The lower bars are often written with their sign.
+    return [bars[0] if (bars[0][used] > 0).any() else -bars[0]]
+
+
+def _has_error(
+    columns: Columns, name: str, bar: Floats, used: Mask, is_limit: Mask, has_level: bool
+) -> Mask:
+    """The rows that can be fitted with this bar. A limit needs none, if its level is known."""
+    if (positive := bar > 0).all():
+        return positive
+    absent = np.isnan(bar)
+    implied = is_limit & (absent | (bar == 0))
+    if not has_level:
+        columns.refuse(
+            used & implied & (absent | (not columns.options.skip_bad_errors)),
+            name,
+            "stands for the error of a limit; give the limits' level, as in --limit-sigma 3 or "
+            "--limit-confidence 0.95",
+        )
+    if not columns.options.skip_bad_errors:
+        columns.refuse(
+            used & ~positive & ~absent & ~implied,
+            name,
+            "cannot be an error, which must be positive; correct it, leave such values out with "
+            "--skip-bad-errors, or name a column that marks limits with --upper-limits",
+        )
+    if used.any() and (absent & ~implied)[used].all():
+        raise InputError(f"column {name!r} has no errors in the rows that have a value")
+    return positive | (implied & has_level)
+
+
+def _note_errors_alone(columns: Columns, y: Column, errors: Column, usable: Mask | bool) -> None:
+    if count := np.count_nonzero(usable & np.isnan(y.values) & (errors.values > 0)):
+        columns.notes.append(
+            f"{y.name!r} has no value in {count} of the rows where {errors.name!r} has one; "
+            "if those are upper limits, write < before them"
+        )
+
+
+def _row_units(columns: Columns, y: Column, used: Mask) -> tuple[Any, Any]:
+    """The unit of y and what takes each row to it, where a column beside it gives their units."""
+    name = _unit_column(columns, y)
+    labels = np.array(columns.texts(name) if name else [], dtype=object)
+    stated = list(dict.fromkeys(filter(None, labels[used]))) if name else []
+    if len(stated) < 2:
+        return (stated[0] if stated and y.unit is None else y.unit), 1.0
+    units = [as_unit(label) for label in stated]
+    if not any(unit is not None for unit in units):
+        return y.unit, 1.0
+    if not all(unit is not None and unit.is_equivalent(units[0]) for unit in units):
+        raise InputError(
+            f"column {name!r} gives the rows units that do not convert ({', '.join(stated[:6])}); "
+            f'choose rows, as in --where "{name}={stated[0]}", or state one unit with --units'
+        )
+    factors = np.ones(len(labels))
+    for label, unit in zip(stated, units, strict=True):
+        factors[labels == label] = unit.to(units[0])
+    if (factors != 1).any():
+        columns.notes.append(f"the rows were converted to {units[0]}, going by column {name!r}")
+    return units[0], factors
+
+
+def _unit_column(columns: Columns, y: Column) -> str | None:
+    """A column such as "Unit" or "flux_unit", shortly after y."""
+    if columns.states_unit(y.name):
+        return None
+    index, title = columns.find(y.name), columns.title(y.name).casefold()
+    for name in columns.table.names[index + 1 : index + 1 + _UNIT_COLUMN_REACH]:
+        match = _UNIT_COLUMN.fullmatch(bare_name(name))
+        if match and title.startswith((match[1] or "").casefold()):
+            return name if columns.table.names.count(name) == 1 else None
+    return None

@@ -1,0 +1,99 @@
+"""A noise whose settings name the columns of a table."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from credfit.arrays import Floats
+from credfit.errors import InputError
+from credfit.files.columns import Columns
+from credfit.files.conditions import as_number
+from credfit.noise import Gaussian, Noise
+from credfit.noise.base import ERROR_BAR
+from credfit.noise.gaussian import SCATTER
+
+IN_CELLS = "±"  # for an error bar: the one in the measurement's own cell, or else one fitted
+
+
+def as_noise(errors: Any) -> Noise:
+    """From what ``cf.read`` takes as ``errors``."""
+    if isinstance(errors, tuple | list) and len(errors) == 2 and isinstance(errors[0], str):
+        from credfit.noise import Asymmetric
+
+        return Asymmetric(*errors)
+    return errors if isinstance(errors, Noise) else Gaussian(IN_CELLS if errors is None else errors)
+
+
+def bar_settings(noise: Noise | type[Noise]) -> list[str]:
+    return [setting for setting, kind in noise.kinds.items() if kind is ERROR_BAR]
+
+
+def named_bars(noise: Noise) -> dict[str, str]:
+    """The error bars that are given as a name, by setting."""
+    bars = {setting: noise.settings.get(setting) for setting in bar_settings(noise)}
+    return {key: name for key, name in bars.items() if isinstance(name, str) and name != SCATTER}
+
+
+def bar_columns(noise: Noise) -> list[str] | None:
+    """The ``errors`` of ``read_measured``."""
+    names = list(named_bars(noise).values())
+    return [name for name in names if name != IN_CELLS] if names else None
+
+
+def with_numbers(noise: Noise, columns: Columns) -> Noise:
+    """Error bars such as "0.5", as they come from a command line, turned into numbers."""
+    numbers = {}
+    for setting, text in named_bars(noise).items():
+        if (number := as_number(text)) is not None:
+            if text in (names := columns.table.names):
+                raise InputError(
+                    f"the error {text} is both a number and a column's name; write "
+                    f"col{names.index(text) + 1} for the column, or +{text} for the number"
+                )
+            numbers[setting] = number
+    for given in (noise.settings.get(key) for key in bar_settings(noise)):
+        number = as_number(given) if isinstance(given, str) else given
+        if isinstance(number, Real) and not 0 < float(number) < math.inf:
+            raise InputError(f"an error must be positive and finite, unlike {given}")
+    return with_settings(noise, numbers)
+
+
+def other_columns(noise: Noise, columns: Columns) -> dict[str, str]:
+    """The other settings that name a column. Any other name is that of a parameter to fit."""
+    bars = bar_settings(noise)
+    return {
+        setting: name
+        for setting, name in noise.settings.items()
+        if setting not in bars and isinstance(name, str) and columns.has(name, exactly=True)
+    }
+
+
+def with_settings(noise: Noise, settings: Mapping[str, Any]) -> Noise:
+    changed = copy.copy(noise)
+    changed.settings = {**noise.settings, **settings}
+    return changed
+
+
+def with_bars(noise: Noise, bars: Sequence[Floats]) -> Noise | None:
+    """``noise`` with the bars that were read for its names; None where nothing is known of it."""
+    settings = list(named_bars(noise))
+    is_plain = type(noise) is Gaussian and len(noise.settings) == 1 and noise.covariance is None
+    if len(bars) > len(settings):
+        if not is_plain:
+            raise InputError(
+                f"the cells have asymmetric errors, which {noise!r} cannot take; "
+                "give it a column of symmetric ones"
+            )
+        from credfit.noise import Asymmetric
+
+        return Asymmetric(*bars)
+    if bars or not settings:
+        return with_settings(noise, dict(zip(settings, [*bars, *bars], strict=False)))
+    if type(noise) is Gaussian:
+        scatter = noise.settings.get(SCATTER)
+        return None if is_plain else Gaussian(covariance=noise.covariance, scatter=scatter)
+    if len(settings) > 1:
+        raise InputError(f"{type(noise).__name__} needs two errors, and the cells have none")
+    return with_settings(noise, {settings[0]: SCATTER})
