@@ -11,18 +11,22 @@ if TYPE_CHECKING:
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
     from credfit.fitting.load import load
+    from credfit.fitting.fit_many import fit_many
     from credfit.fitting.maximum_likelihood import maximum_likelihood
     from credfit.fitting.overlay import overlay
     from credfit.fitting.read import read
     from credfit.fitting.sample import sample, sample_density
     from credfit.fitting.side_by_side import side_by_side
     from credfit.problem.dataset import Dataset
+    from credfit.problem.per_source import PerSource
+    from credfit.results.catalogue import Catalogue
     from credfit.results.diagnosis import Diagnosis
     from credfit.results.estimate import Estimate
     from credfit.results.mode import Mode
     from credfit.results.posterior import Posterior
 
 __all__ = [
+    "Catalogue",
     "ConvergenceWarning",
     "Dataset",
     "Diagnosis",
@@ -31,11 +35,13 @@ __all__ = [
     "InputError",
     "Mode",
     "NotConverged",
+    "PerSource",
     "Posterior",
     "compare",
     "diagnose",
     "fit",
     "fit_joint",
+    "fit_many",
     "load",
     "maximum_likelihood",
     "methods",
@@ -52,16 +58,19 @@ __all__ = [
 
 # Each name is loaded when first used, so a program pays only for what it calls.
 _HOMES = {
+    "Catalogue": "results.catalogue",
     "Dataset": "problem.dataset",
     "Diagnosis": "results.diagnosis",
     "Estimate": "results.estimate",
     "Mode": "results.mode",
+    "PerSource": "problem.per_source",
     "Posterior": "results.posterior",
     "compare": "fitting.compare",
     "diagnose": "fitting.diagnose",
     "fit": "fitting.fit",
     "fit_joint": "fitting.fit",
     "load": "fitting.load",
+    "fit_many": "fitting.fit_many",
     "maximum_likelihood": "fitting.maximum_likelihood",
     "overlay": "fitting.overlay",
     "read": "fitting.read",

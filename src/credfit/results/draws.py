@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from credfit.arrays import Floats
+from credfit.diagnostics.summaries import summarise, unwrap
 from credfit.errors import InputError
 from credfit.problem.signature import check_names
 from credfit.results.formatting import table, to_precision
@@ -14,6 +15,8 @@ from credfit.units import with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from credfit.results.showing.overlay import DrawPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,12 +57,7 @@ class Draws:
     @property
     def unwrapped(self) -> Floats:
         """``draws``, with periodic parameters within half a turn of their circular means."""
-        draws = self.draws.copy() if self._circles else self.draws
-        for column, (low, high) in self._circles.items():
-            turns = (draws[:, column] - low) / (high - low)
-            centre = np.angle(np.exp(2j * np.pi * turns).mean()) / (2 * np.pi) % 1
-            draws[:, column] -= (high - low) * np.round(turns - centre)
-        return draws
+        return unwrap(self.draws.T, self._circles).T
 
     def upper_limit(self, name: str, level: float = 0.95) -> Any:
         """The value that a parameter is below, with probability ``level``."""
@@ -74,30 +72,7 @@ class Draws:
 
     def statistics(self, level: float = 0.95, *, shortest: bool = False) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-        level, draws = checked_level(level), self.unwrapped
-        ordered = np.sort(draws, axis=0)
-        count = len(ordered)
-        columns = np.arange(len(self.names))
-        position = (count - 1) * np.array([0.5, 0.5 - level / 2, 0.5 + level / 2])
-        median, low, high = np.array([np.interp(position, range(count), c) for c in ordered.T]).T
-        if shortest:
-            span = int(level * (count - 1))
-            first = (ordered[span:] - ordered[: count - span]).argmin(axis=0)
-            low, high = ordered[first, columns], ordered[first + span, columns]
-        offsets = draws - median
-        mean = median + offsets.mean(axis=0)
-        for column, (first, last) in self._circles.items():
-            rate = 2 * np.pi / (last - first)
-            mean[column] = (
-                median[column] + np.angle(np.exp(1j * rate * offsets[:, column]).sum()) / rate
-            )
-        return {
-            "mean": mean,
-            "sd": offsets.std(axis=0, ddof=min(1, count - 1)),
-            "median": median,
-            "low": low,
-            "high": high,
-        }
+        return summarise(self.draws.T, self._circles, checked_level(level), shortest=shortest)
 
     def summary(self, level: float = 0.95, *, shortest: bool = False) -> "pd.DataFrame":
         """A row per parameter. ``low`` to ``high`` is the central or shortest credible range."""
@@ -115,7 +90,17 @@ class Draws:
         matrix = np.atleast_2d(np.corrcoef(self.unwrapped, rowvar=False))
         return pd.DataFrame(matrix, index=list(self.names), columns=list(self.names))
 
+    @property
+    def plot(self) -> "DrawPlots":
+        """Pictures, as in ``plot.corner()``."""
+        from credfit.results.showing.overlay import DrawPlots
+
+        return DrawPlots({"": self})
+
     def _table(self) -> list[str]:
+        return table(self._rows())
+
+    def _rows(self) -> list[list[str]]:
         columns = Draws.statistics(self)
         rows = [["", "mean", "sd", "median", "95 % credible range"]]
         for column, (mean, sd, median, low, high) in enumerate(
@@ -133,7 +118,7 @@ class Draws:
                 extent = f"> {limit} (lower limit)" if side == 0 else f"< {limit} (upper limit)"
             label = f"{name} [{unit}]" if (unit := self._unit_label(name)) else name
             rows.append([label, centre[0], f"± {to_precision(sd, sd)}", centre[1], extent])
-        return table(rows)
+        return rows
 
     def _repr_html_(self) -> str:
         from html import escape

@@ -10,6 +10,7 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.checks.frequentist.maximum import Maximum
 from credfit.errors import InputError
+from credfit.problem.measurements import Measurements
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import check_names
 from credfit.results.draws import checked_level
@@ -17,15 +18,19 @@ from credfit.results.formatting import table, to_precision
 from credfit.results.frequentist import Bootstrap, Interval, Profile, Significance, labelled
 from credfit.results.options import SIMULATIONS, as_seed, checked_count
 from credfit.results.printed import Printed
+from credfit.results.reportable import Reportable
 from credfit.results.result import Result
 from credfit.units import in_unit, with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from credfit.results.showing.fit_writers import EstimateWriter
+    from credfit.results.showing.plotting import EstimatePlots
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Printed, Result):
+class Estimate(Reportable, Printed, Result):
     """The best fit, its errors, and what repeating the experiment would give.
 
     ``problems`` says why it is not converged; ``notes`` are things worth knowing. Methods that
@@ -36,6 +41,10 @@ class Estimate(Printed, Result):
     notes: tuple[str, ...]
     seed: int
     _maximum: Maximum
+
+    @property
+    def _likelihood(self) -> Measurements:
+        return self._maximum.target.likelihood
 
     @property
     def _parameters(self) -> Parameters:
@@ -117,6 +126,18 @@ class Estimate(Printed, Result):
         low, high = np.transpose(self._recall(f"intervals at {level}", ends))
         errors = self._maximum.errors * self._stretch
         return {"value": self._best.copy(), "error": errors, "low": low, "high": high}
+
+    @property
+    def plot(self) -> "EstimatePlots":
+        """Pictures: ``plot.fit()`` and ``plot.profile()``."""
+        from credfit.results.showing.plotting import EstimatePlots
+
+        return EstimatePlots(self)
+
+    def _writer(self) -> "EstimateWriter":
+        from credfit.results.showing.fit_writers import EstimateWriter
+
+        return EstimateWriter(self)
 
     def bootstrap(self, n: int = 3000, *, seed: Any = None) -> Bootstrap:
         """Draw ``n`` data sets from the noise around the best fit, and refit them all."""
@@ -217,6 +238,10 @@ class Estimate(Printed, Result):
         return self.seed if seed is None else as_seed(seed)
 
     def __repr__(self) -> str:
+        lines = [self._verdict(), *(f"- {problem}" for problem in self.problems)]
+        return "\n".join([*lines, *table(self._rows()), *(f"Note: {n}" for n in self.notes)])
+
+    def _verdict(self) -> str:
         verdict = f"Maximum likelihood from {self.points} points"
         if not self.converged:
             verdict = "NOT CONVERGED: do not use these numbers."
@@ -225,10 +250,12 @@ class Estimate(Printed, Result):
         else:
             verdict += f": χ² = {self.chi2:.4g} for {self.dof} degrees of freedom"
             verdict += "." if self.p_value is None else f", p = {self.p_value:.2g}."
+        return verdict
+
+    def _rows(self) -> list[list[str]]:
         rows = [["", "value", "error"]]
         errors = self._maximum.errors * self._stretch
         for name, value, error in zip(self.names, self._best, errors, strict=True):
             label = labelled(name, self.units.get(name))
             rows.append([label, to_precision(value, error), f"± {to_precision(error, error)}"])
-        problems = (f"- {problem}" for problem in self.problems)
-        return "\n".join([verdict, *problems, *table(rows), *(f"Note: {n}" for n in self.notes)])
+        return rows

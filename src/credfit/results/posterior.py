@@ -15,6 +15,7 @@ from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
 from credfit.problem.terms.base import Term
 from credfit.results.draws import Draws
+from credfit.results.reportable import Reportable
 from credfit.results.result import Result
 from credfit.results.sampled import Sampled
 
@@ -25,10 +26,12 @@ if TYPE_CHECKING:
     from credfit.results.goodness import GoodnessOfFit
     from credfit.results.hypothesis import Hypothesis
     from credfit.results.loo import Loo
+    from credfit.results.showing.fit_writers import PosteriorWriter
+    from credfit.results.showing.plotting import PosteriorPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Sampled, Result):
+class Posterior(Reportable, Sampled, Result):
     """Equally weighted draws, the evidence and the verdict, and what follows from them."""
 
     _likelihood: Likelihood
@@ -40,6 +43,18 @@ class Posterior(Sampled, Result):
     def datasets(self) -> dict[str, Dataset]:
         """The data that were fitted, by label. That of a single fit is the empty string."""
         return {label: term.dataset for label, term in self._measurements().terms.items()}
+
+    @property
+    def plot(self) -> "PosteriorPlots":
+        """Pictures, as in ``plot.fit()`` and ``plot.corner()``."""
+        from credfit.results.showing.plotting import PosteriorPlots
+
+        return PosteriorPlots(self)
+
+    def _writer(self) -> "PosteriorWriter":
+        from credfit.results.showing.fit_writers import PosteriorWriter
+
+        return PosteriorWriter(self)
 
     def predict(self, x: Any = None, *, label: str | None = None) -> Any:
         """The model's curve for each draw, (draws, ...), at ``x`` or else at the data's x.

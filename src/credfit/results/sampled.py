@@ -80,13 +80,13 @@ class Sampled(Draws):
     def __repr__(self) -> str:
         lines = [self._verdict(), *(f"- {problem}" for problem in self.problems)]
         lines += [*self._warnings(), *self._table()]
-        if self.log_evidence is not None and self.log_evidence_error is not None:
-            error = self.log_evidence_error
-            lines.append(
-                f"ln Z = {to_precision(self.log_evidence, error)} ± {to_precision(error, error)}"
-            )
-        lines += [f"Note: {note}" for note in self.notes]
+        lines += [*self._evidence_lines(), *(f"Note: {note}" for note in self.notes)]
         return "\n".join(lines + self._mode_lines())
+
+    def _evidence_lines(self) -> list[str]:
+        if self.log_evidence is None or (error := self.log_evidence_error) is None:
+            return []
+        return [f"ln Z = {to_precision(self.log_evidence, error)} ± {to_precision(error, error)}"]
 
     def _verdict(self) -> str:
         used = "" if self.points is None else f" from {self.points} point{'s' * (self.points != 1)}"
@@ -98,8 +98,11 @@ class Sampled(Draws):
     def _warnings(self) -> list[str]:
         return []
 
+    def _separate_modes(self) -> list[Mode]:
+        return [mode for mode in self.modes if mode.weight >= 0.005]
+
     def _mode_lines(self) -> list[str]:
-        modes = [mode for mode in self.modes if mode.weight >= 0.005]
+        modes = self._separate_modes()
         if len(modes) < 2:
             return []
         lines = [f"\nThere are {len(modes)} separate modes, so a mean above may lie between them."]

@@ -1,0 +1,90 @@
+"""Numbers, names and units in TeX, for LaTeX tables and for matplotlib's mathtext."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+
+_SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After the \\ that ends a row, LaTeX would take these for its arguments.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_SPECIAL |= {
+    unicodedata.lookup(
+        f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.replace('mbd', 'md')}"
+    ): f"$\\{name}$"
+    for name in _GREEK.split()
+}
+
+
+def tex_text(text: str) -> str:
+    """Text that LaTeX prints as it stands, on one line."""
+    return "".join(_SPECIAL.get(character, character) for character in " ".join(text.split()))
+
+
+def tex_unit(unit: str) -> str | None:
+    """A unit between dollar signs; None if astropy does not know it."""
+    from astropy.units import Unit
+
+    try:
+        return Unit(unit).to_string("latex_inline")
+    except ValueError:
+        return None
+
+
+def last_digit(error: float) -> int:
+    """The power of ten of an error's second significant digit."""
+    return math.floor(math.log10(float(f"{error:.1e}"))) - 1
+
+
+def tex_number(value: float, error: float) -> str:
+    """``value`` down to the second significant digit of ``error``."""
+    (shown,), power = _rounded([value], error)
+    return shown + power
+
+
+def tex_plus_minus(value: float, error: float) -> str:
+    (shown, width), power = _rounded([value, error], error)
+    return rf"({shown} \pm {width}){power}" if power else rf"{shown} \pm {width}"
+
+
+def tex_range(low: float, centre: float, high: float) -> str:
+    """The centre, and how far above and below it the range ends."""
+    sides = high - centre, centre - low
+    # With a tail on one side, the short side's digits would give the long one far too many.
+    precision = max(min(sides), max(sides) / 100)
+    if not 0 < precision < math.inf:
+        return tex_number(centre, precision)
+    (shown, plus, minus), power = _rounded([centre, *sides], precision)
+    text = f"{shown}^{{+{plus}}}_{{-{minus}}}"
+    return f"({text}){power}" if power else text
+
+
+def _rounded(values: Sequence[float], error: float) -> tuple[list[str], str]:
+    """The numbers to one decimal place, and the power of ten that they share."""
+    if not all(map(math.isfinite, values)):
+        return [f"{value:.6g}".replace("inf", r"\infty") for value in values], ""
+    largest = max(map(abs, values))
+    if not 0 < error < math.inf:  # an exact number keeps the digits that it has, up to ten
+        digits, power = f"{largest:.9e}".split("e")
+        last = int(power) - len(digits.rstrip("0")) + 2
+        last = min(last, 0) if largest < 1e7 else last
+    else:
+        last, largest = last_digit(error), max(largest, error)
+    first = math.floor(math.log10(largest)) if largest else 0
+    if first >= -3 and last <= 2:
+        return [f"{round(value, -last) + 0.0:.{max(0, -last)}f}" for value in values], ""
+    places = max(0, first - last)
+    shown = [f"{round(value / 10.0**first, places) + 0.0:.{places}f}" for value in values]
+    return shown, rf"\times 10^{{{first}}}"

@@ -1,0 +1,1 @@
+"""Results as HTML and as LaTeX. Everything here takes plain text, and escapes it."""

@@ -1,0 +1,45 @@
+"""The report, the LaTeX table and the notebook display of a result."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from credfit.results.showing.writer import Writer
+
+
+class Reportable:
+    def _writer(self) -> "Writer":
+        raise NotImplementedError
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        title: str | None = None,
+        command: str | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Path:
+        """Write one HTML page: the verdict, the table, the plots, and how to repeat the fit.
+
+        Args:
+            command: The command line that made the result, to be shown.
+            labels: Plain text for the axes of the data, as ``{"x": "time", "y": "flux"}``.
+        """
+        return self._writer().write(path, title, command, labels or {})
+
+    def to_latex(
+        self,
+        names: str | Iterable[str] | None = None,
+        *,
+        level: float = 0.68,
+        labels: Mapping[str, str] | None = None,
+    ) -> str:
+        """A ``tabular`` with ranges at ``level``. ``labels`` are LaTeX, by parameter name."""
+        return self._writer().latex(names, level, labels)
+
+    def _repr_html_(self) -> str:
+        from credfit.report.page import fragment
+
+        return fragment(self._writer().summary())

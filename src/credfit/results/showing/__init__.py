@@ -1,0 +1,1 @@
+"""The glue between results and their pictures, reports and tables."""

@@ -1,0 +1,236 @@
+"""Writing up a Posterior and an Estimate."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from credfit.notation import tex_number, tex_plus_minus, tex_range
+from credfit.problem.measurements import Measurements
+from credfit.report.content import Picture, Summary, Table
+from credfit.report.latex import tabular, unit_cell
+from credfit.results import views
+from credfit.results.draws import checked_level
+from credfit.results.formatting import to_precision
+from credfit.results.showing.options import Labels, Names, variables
+from credfit.results.showing.writer import (
+    UNCONVERGED,
+    Writer,
+    as_percent,
+    first_of,
+    name_cell,
+    origin_recipe,
+    picture,
+)
+
+if TYPE_CHECKING:
+    from credfit.results.estimate import Estimate
+    from credfit.results.posterior import Posterior
+
+_MOST_DATA_SETS = 12
+_MEANINGS = {
+    "good": "The model fits: the data scatter around it as much as their errors lead one to expect",
+    "poor": "The model does not fit: the data lie further from it than their errors allow",
+    "overfit": "The fit is closer than the errors lead one to expect: the model has no freedom "
+    "left, or the errors are too large. The parameters are still valid",
+    "not testable": "The size of the noise was fitted, so its size cannot test the model",
+}
+_RESIDUALS = "Residuals are those of the best fit, in units of the noise."
+
+
+class PosteriorWriter(Writer):
+    title = "Fit report"
+
+    def __init__(self, post: "Posterior") -> None:
+        self._post = post
+
+    def summary(self) -> Summary:
+        post, notes = self._post, []
+        tables = [Table("", post._rows())]
+        if len(modes := post._separate_modes()) > 1:
+            notes.append(f"There are {len(modes)} separate modes; a mean may lie between them.")
+            tables += [Table(f"Mode with weight {m.weight:.3f}", m._rows()) for m in modes[:4]]
+        warnings = post._warnings()
+        return Summary(
+            "bad" if post.problems else "doubtful" if warnings else "good",
+            post._verdict(),
+            [*post.problems, *warnings, *notes],
+            tables,
+            [*post._evidence_lines(), *(f"Note: {note}" for note in post.notes)],
+        )
+
+    def explained(self) -> Summary:
+        post, summary = self._post, self.summary()
+        if not post.converged:
+            return summary
+        remarks = [
+            "The sampling passed its checks, so the numbers describe this model's posterior."
+        ]
+        if post.fit_check is not None:
+            # The full check, which the picture shows, decides; printing makes a quicker one.
+            check = views.replicates(post)[0]
+            basis = "" if np.isnan(post.fit_check.chi2) else f" ({post.fit_check.evidence()})"
+            agrees = check.verdict == post.fit_check.verdict
+            remarks.append(_MEANINGS[check.verdict] + basis * agrees + ".")
+            summary = summary._replace(status="doubtful") if check.verdict == "poor" else summary
+        said = [text for text in summary.remarks if not text.startswith("Warning: poor fit (")]
+        return summary._replace(remarks=[*remarks, *said])
+
+    def latex(self, names: Names, level: float, labels: Labels) -> str:
+        from credfit.results.draws import Draws
+
+        post, rows = self._post, []
+        columns = Draws.statistics(post, checked_level(level))
+        for variable in variables(post, names, labels):
+            row = post.names.index(variable.name)
+            mean, sd, median, low, high = (float(column[row]) for column in columns.values())
+            extent = tex_range(low, median, high)
+            if (side := post._limits.get(row)) is not None:
+                limit = float(np.quantile(post.draws[:, row], (0.05, 0.95)[side]))
+                extent = rf"{'><'[side]} {tex_number(limit, (high - low) / 2)}\ (95\,\%)"
+            cells = f"${extent}$", f"${tex_plus_minus(mean, sd)}$"
+            rows.append([name_cell(variable), unit_cell(variable.unit), *cells])
+        header = [
+            "Parameter",
+            "Unit",
+            f"Median, {as_percent(level)} credible range",
+            r"Mean $\pm$ sd",
+        ]
+        remarks = [UNCONVERGED] * (not post.converged)
+        if len(modes := post._separate_modes()) > 1:
+            remarks.append(f"These ranges span {len(modes)} separate modes.")
+        return tabular([header], rows, remarks)
+
+    def pictures(self, labels: Mapping[str, str]) -> Iterator[Picture]:
+        post, plot = self._post, self._post.plot
+        names, rest = first_of(post.names)
+        if views.has_data(post):
+            caption = f"The bands hold the model with 68 % and 95 % probability. {_RESIDUALS}"
+            yield from _fit_pictures(post, caption, labels)
+        caption = "Titles give the median and the central 68 % credible range, as the lines do."
+        yield picture("The parameters", caption + rest, plot.corner, names)
+        if post.fit_check is not None:
+            caption = (
+                "Data sets simulated from the fit, by how far each lies from their mean. The "
+                "measured data should be one of the crowd.\n"
+            )
+            yield picture("Goodness of fit", caption + views.replicates(post)[0].text, self._check)
+        if fitted := tuple(curve.name for curve in views.priors(post)):
+            caption = "Where the posterior follows the likelihood, the data decide, not the prior."
+            shown, more = first_of(fitted)
+            yield picture("Priors and data", caption + more, plot.prior, shown)
+        caption = "Chains that have converged overlap, and do not drift."
+        yield picture("The chains", caption + rest, plot.trace, names)
+
+    def _check(self, fig: Any) -> None:
+        is_long = len(views.replicates(self._post)) > _MOST_DATA_SETS
+        self._post.plot.goodness_of_fit(**{"ax": fig.add_subplot()} if is_long else {"fig": fig})
+
+    def recipe(self) -> list[tuple[str, str]]:
+        post = self._post
+        chains, steps, _ = post.chains.shape
+        run = (
+            f"seed={post.seed}",
+            f"{chains} chains of {steps} steps, {post.evaluations} evaluations",
+        )
+        return [*_data_recipe(post._likelihood), *origin_recipe(post._origin, *run)]
+
+
+class EstimateWriter(Writer):
+    title = "Maximum-likelihood report"
+
+    def __init__(self, estimate: "Estimate") -> None:
+        self._estimate = estimate
+
+    def summary(self) -> Summary:
+        estimate = self._estimate
+        is_poor = estimate.converged and estimate.p_value is not None and estimate.p_value < 0.025
+        return Summary(
+            "bad" if estimate.problems else "doubtful" if is_poor else "good",
+            estimate._verdict(),
+            [*estimate.problems, *[_MEANINGS["poor"] + "."] * is_poor],
+            [Table("", estimate._rows())],
+            [f"Note: {note}" for note in estimate.notes],
+        )
+
+    def explained(self) -> Summary:
+        summary = self.summary()
+        if not self._estimate.converged:
+            return summary
+        header, *rows = summary.tables[0].rows
+        found = self._estimate.statistics()
+        ends = zip(found["low"], found["high"], found["error"], strict=True)
+        cells = [" to ".join(to_precision(end, error) for end in both) for *both, error in ends]
+        rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+        return summary._replace(tables=[Table("", [[*header, "95 % confidence interval"], *rows])])
+
+    def latex(self, names: Names, level: float, labels: Labels) -> str:
+        estimate, rows = self._estimate, []
+        checked_level(level)
+        found = estimate.statistics(level) if estimate.converged else None
+        for variable in variables(estimate, names, labels):
+            row = estimate.names.index(variable.name)
+            value, error = float(estimate._best[row]), estimate.errors[variable.name]
+            extent = ""
+            if found is not None:
+                extent = (
+                    f"${tex_range(float(found['low'][row]), value, float(found['high'][row]))}$"
+                )
+            cell = f"${tex_plus_minus(value, float(getattr(error, 'value', error)))}$"
+            rows.append([name_cell(variable), unit_cell(variable.unit), extent, cell])
+        interval = f"Best fit, {as_percent(level)} confidence interval"
+        header = ["Parameter", "Unit", interval, r"Best fit $\pm$ error"]
+        return tabular([header], rows, [UNCONVERGED] * (not estimate.converged))
+
+    def pictures(self, labels: Mapping[str, str]) -> Iterator[Picture]:
+        estimate = self._estimate
+        yield from _fit_pictures(estimate, _RESIDUALS, labels)
+        if estimate.converged:
+            names, rest = first_of(estimate.names, views.MOST_PROFILES)
+            caption = "How much worse the best fit is with one parameter held at each value."
+            yield picture("Profiles", caption + rest, estimate.plot.profile, names)
+
+    def recipe(self) -> list[tuple[str, str]]:
+        estimate = self._estimate
+        entries = origin_recipe(estimate._origin, f"seed={estimate.seed}")
+        entries = [
+            ("Bounds" if heading == "Priors" else heading, text) for heading, text in entries
+        ]
+        return [*_data_recipe(estimate._maximum.target.likelihood), *entries]
+
+
+def _fit_pictures(
+    result: "Posterior | Estimate", caption: str, labels: Mapping[str, str]
+) -> Iterator[Picture]:
+    from credfit.plots.canvas import literal
+
+    axes = {f"{axis}label": literal(labels[axis]) for axis in "xy" if axis in labels}
+    found = views.views(result)
+    shown, rest = first_of(tuple(dict.fromkeys(view.label for view in found)), _MOST_DATA_SETS)
+    for label in shown:
+        own = next(view for view in found if view.label == label)
+        has_bands = own.curves is not None and len(own.predictors) == 1
+        text = (caption if has_bands else _RESIDUALS) + rest * (label == shown[-1])
+        heading = "The fit" + f" to {label}" * bool(label)
+        yield picture(heading, text, result.plot.fit, label=label, **axes)
+
+
+def _data_recipe(likelihood: Any) -> list[tuple[str, str]]:
+    if not isinstance(likelihood, Measurements):
+        return []
+    lines = []
+    for label, term in likelihood.terms.items():
+        dataset, points = term.dataset, term.points
+        facts = [f"{dataset.layout.count} points"]
+        counts = {
+            "left out": dataset.layout.left_out,
+            "upper limits": np.count_nonzero(points.upper),
+            "lower limits": np.count_nonzero(points.lower),
+        }
+        facts += [f"{count} {kind}" for kind, count in counts.items() if count]
+        facts += ["errors in x"] * (dataset.x_errors is not None)
+        facts += ["a calibration error"] * (dataset.calibration is not None)
+        facts += ["a covariance matrix"] * (dataset.whitening is not None)
+        facts.append(f"the sum of y is {points.y.sum():.12g} {dataset.unit or ''}".strip())
+        lines.append(f"{label}: " * bool(label) + ", ".join(facts))
+    return [("Data", "\n".join(lines))]
