@@ -91,11 +91,11 @@ def _fit_parts(
     if likelihood.is_stacked:
         raise InputError("these data hold several sources, and a fit is of one")
     hint = likelihood.parameters.hint(start)
-    refit = partial(_update, priors, start)
+    refit = partial(update, priors, start)
     return run(FitTarget, likelihood, hint, options, refit, earlier)
 
 
-def _update(
+def update(
     priors: GivenPriors,
     start: Mapping[str, Any],
     earlier: Posterior,

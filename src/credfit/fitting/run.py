@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -42,26 +43,8 @@ def run(
 
     ``refit`` serves the result's ``update``, and ``earlier`` is the posterior being updated.
     """
-    keep_temporaries_in_memory()
-    watch = Watch(options.max_seconds, options.progress)
-    with np.errstate(all="ignore"):
-        for may_batch in (True, False):
-            attempt = _Attempt(kind(likelihood, hint, watch), options, may_batch)
-            attempt.target.evaluator = workers = Workers(options.workers)
-            try:
-                attempt.run(earlier)
-            except BatchingFailed:
-                continue
-            except (CutShort, KeyboardInterrupt):
-                attempt.found.findings.insert(0, Finding(Fault.CUT_SHORT))
-            finally:
-                workers.close()
-                watch.clear()
-            break
-        found = attempt.found
-        found.peaks = None if attempt.search is None else attempt.search.peaks
-        posterior = as_posterior(attempt.target, found, attempt.rng, options.seed, refit)
-    faults = {finding.fault for finding in found.findings}
+    with closing(Watch(options.max_seconds, options.progress)) as watch:
+        posterior, faults = attempt(kind, likelihood, hint, options, watch, refit, earlier)
     reasons = "; ".join(posterior.problems)
     if Fault.UNCONFINED in faults:
         raise ImproperPosterior(reasons, posterior)
@@ -73,7 +56,39 @@ def run(
     return posterior
 
 
-class _Attempt:
+def attempt(
+    kind: Callable[..., PosteriorTarget],
+    likelihood: Likelihood,
+    hint: Floats,
+    options: Options,
+    watch: Watch,
+    refit: Callable[..., Posterior] | None = None,
+    earlier: Posterior | None = None,
+    stages: "Callable[..., Attempt] | None" = None,
+) -> tuple[Posterior, set[Fault]]:
+    """Whatever came of it, and what is wrong with that."""
+    keep_temporaries_in_memory()
+    with np.errstate(all="ignore"):
+        for may_batch in (True, False):
+            tried = (stages or Attempt)(kind(likelihood, hint, watch), options, may_batch)
+            tried.target.evaluator = workers = Workers(options.workers)
+            try:
+                tried.run(earlier)
+            except BatchingFailed:
+                continue
+            except (CutShort, KeyboardInterrupt):
+                watch.stop()
+                tried.found.findings.insert(0, Finding(Fault.CUT_SHORT))
+            finally:
+                workers.close()
+            break
+        found = tried.found
+        found.peaks = None if tried.search is None else tried.search.peaks
+        posterior = as_posterior(tried.target, found, tried.rng, options.seed, refit)
+    return posterior, {finding.fault for finding in found.findings}
+
+
+class Attempt:
     """The stages of a run. Each leaves enough behind for a result, should the next not end."""
 
     def __init__(self, target: PosteriorTarget, options: Options, may_batch: bool) -> None:

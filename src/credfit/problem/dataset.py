@@ -81,8 +81,7 @@ class Dataset:
         with suppress(InputError):
             data = SourceData(given)
             if np.ndim(given["y"]) > 1 and len(data) > 1 and data.counts.max() > 1:
-                first = data.take(int(data.counts.argmax()))
-                return "_refusal" not in vars(Dataset(y=first.y, **first.arguments))
+                return "_refusal" not in vars(Dataset(**data.one(int(data.counts.argmax()))))
         return False
 
     if not TYPE_CHECKING:

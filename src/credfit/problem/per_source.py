@@ -125,6 +125,20 @@ class SourceData:
             part.arguments["x"] = map_arrays(self.arguments["x"], lambda array: array[rows])
         return part
 
+    def one(self, source: int) -> dict[str, Any]:
+        """The arguments of that source's own Dataset, without what filled up a short row."""
+        part = self.take(source)
+        x, calibration = part.arguments["x"], part.arguments.get("calibration")
+        if (
+            self.own_x
+            and getattr(x, "shape", None) == part.y.shape[:1] == part.y.shape
+            and calibration is None
+        ):
+            kept = ~np.isnan(np.asarray(x))
+            part.y, part.arguments["x"] = part.y[kept], x[kept]
+            part._change(lambda array, axes: _cut(array, kept, axes - 1))
+        return part.arguments | {"y": part.y}
+
     def _change(self, change: Callable[[Any, int], Any]) -> None:
         """Apply it to each array, with the number of axes that one for each source would have."""
         self.arguments = {
@@ -180,6 +194,10 @@ def _converted(value: Any, name: str, convert: Callable[[Any, str], Any]) -> Any
     if value is None or isinstance(value, str | type) or np.isscalar(value):
         return value
     return convert(value, name)
+
+
+def _cut(array: Any, kept: Any, axes: int) -> Any:
+    return array[np.ix_(*[kept] * axes)] if array.shape == kept.shape * axes else array
 
 
 def own_copy(value: Any) -> Any:

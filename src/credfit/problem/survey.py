@@ -89,8 +89,7 @@ class Survey:
         return self.priors | own
 
     def alone(self, source: int) -> tuple[Part, GivenPriors]:
-        data = self.data.take(source)
-        dataset = Dataset(y=data.y, **data.arguments)
+        dataset = Dataset(**self.data.one(source))
         return Part("", self.model, dataset), GivenPriors(self.priors_of(source))
 
     def likelihood_of(self, source: int) -> Measurements:

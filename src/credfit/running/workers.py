@@ -57,13 +57,7 @@ class Workers(Evaluator):
         except Exception:  # a model that holds a lock or an open file runs here instead
             self._count = 1
             return
-        threads = str(max(1, (os.cpu_count() or 1) // (self._count or 1)))
-        self._pool = loky.ProcessPoolExecutor(
-            self._count,
-            initializer=_receive,
-            initargs=(payload,),
-            env={f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")},
-        )
+        self._pool = local_pool(self._count or 1, payload)
         try:
             self._pool.submit(_run, "__call__", []).result()
         except loky.BrokenProcessPool:  # likewise one whose module the workers cannot import
@@ -86,14 +80,37 @@ class Workers(Evaluator):
         self._pool = None
 
 
-def _receive(payload: bytes) -> None:
+def local_pool(count: int, likelihood: bytes | None = None) -> Any:
+    """Processes that share the cores between them."""
+    import loky
+
+    threads = str(max(1, (os.cpu_count() or 1) // count))
+    return loky.ProcessPoolExecutor(
+        count,
+        initializer=_begin,
+        initargs=(likelihood,),
+        env={f"{name}_NUM_THREADS": threads for name in ("OMP", "OPENBLAS", "MKL")},
+    )
+
+
+def _begin(likelihood: bytes | None) -> None:
     import pickle
     import signal
+    import threading
 
     global _likelihood
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     keep_temporaries_in_memory()
-    _likelihood = pickle.loads(payload)
+    if likelihood is not None:
+        _likelihood = pickle.loads(likelihood)
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _run(method: str, chunks: Sequence[Any]) -> list[Any]:

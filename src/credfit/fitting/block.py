@@ -1,0 +1,192 @@
+"""Fit one block of a catalogue: together where that works, and each hard source alone."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+from credfit.checks.goodness import judge
+from credfit.checks.misfit import evenly
+from credfit.diagnostics.summaries import Circles
+from credfit.engine.algebra import select, times
+from credfit.engine.bulk.dealing import CHAINS, steps_for
+from credfit.engine.bulk.sampling import MOST_COORDINATES, sample_in_bulk
+from credfit.engine.bulk.search import search
+from credfit.engine.modes.peaks import Peaks, group_peaks
+from credfit.engine.monitor import CutShort
+from credfit.engine.outcome import Fault
+from credfit.errors import InputError
+from credfit.fitting.options import Options
+from credfit.fitting.run import attempt
+from credfit.problem.fit_target import FitTarget
+from credfit.problem.function import BatchingFailed, agree
+from credfit.problem.measurements import Measurements
+from credfit.problem.survey import Survey
+from credfit.results.rows import CUT_SHORT, STATISTICS, Rows, statistics_of
+from credfit.running.watch import Watch
+
+_FEWEST_TO_HALVE = 4
+_HEAVY_MODE = 0.01
+_LONGEST_REASON = 400  # characters
+
+
+class BlockJob(NamedTuple):
+    """Its random stream follows from the seed and its index alone."""
+
+    survey: Survey  # of this block's sources
+    names: tuple[str, ...]
+    circles: Circles
+    ess: int
+    seed: int
+    index: int
+
+    def __call__(self, watch: Watch) -> dict[str, Any]:
+        """The arrays of ``Rows``, and ``draws_0``, ``draws_1``... of shape (sources, draws)."""
+        block = _Block(self, watch)
+        with np.errstate(all="ignore"):
+            block.run()
+        draws = {f"draws_{row}": each for row, each in enumerate(block.draws)}
+        return block.rows.arrays() | draws
+
+
+class _Block:
+    def __init__(self, job: BlockJob, watch: Watch) -> None:
+        self.job, self.watch = job, watch
+        self.rng = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.index,)))
+        count, dimension = len(job.survey), len(job.names)
+        self.rows = Rows(count, dimension)
+        self.draws = np.full((dimension, count, CHAINS * steps_for(job.ess)), np.nan)
+
+    def run(self) -> None:
+        for source, reason in self.job.survey.obstacles().items():
+            self.rows.problems[source] = reason
+        try:
+            if len(self.job.names) <= MOST_COORDINATES:
+                self._try_together(self._unfinished(), may_batch=True)
+            for source in self._unfinished().tolist():
+                self._alone(source)
+        except CutShort:
+            pass
+        except KeyboardInterrupt:
+            self.watch.stop()
+
+    def _unfinished(self) -> Indices:
+        return np.flatnonzero(self.rows.problems == CUT_SHORT)
+
+    def _try_together(self, sources: Indices, *, may_batch: bool) -> None:
+        """An exception may be one source's doing, so the others go on without it."""
+        if not len(sources):
+            return
+        try:
+            self._together(sources, may_batch)
+        except CutShort:
+            raise
+        except Exception as error:
+            if isinstance(error, BatchingFailed) and error.__cause__ is None:
+                self._try_together(sources, may_batch=False)
+            elif len(sources) > _FEWEST_TO_HALVE:
+                for half in np.array_split(sources, 2):
+                    self._try_together(half, may_batch=may_batch)
+
+    def _together(self, sources: Indices, may_batch: bool) -> None:
+        survey, rng, rows = self.job.survey.take(sources), self.rng, self.rows
+        if (stated := survey.together()) is None:
+            return
+        likelihood, differences = stated
+        parameters = likelihood.parameters
+        target = FitTarget(likelihood, parameters.hint({}), self.watch)
+        target.prepare(rng, may_batch=may_batch)
+        peaks, hard = search(target, rng, thorough=bool(parameters.periodic))
+        bulk = sample_in_bulk(target, peaks, ~hard, self.job.ess, rng)
+        if not len(done := np.flatnonzero(bulk.done)):
+            return
+        bulk, peaks = select(bulk, done), select(peaks, done)
+        values = parameters.values(bulk.chains.reshape(*bulk.chains.shape[:2], -1))
+        model = likelihood.functions[0]
+        picked = np.resize(rng.permutation(len(done)), 7 + 2 * (7 in survey.data.y.shape))
+        model.recheck(model.tagged(values[picked, :, 0].T, done[picked]))
+        best = parameters.values(peaks.point[:, 0].T).T
+        judged = judge(likelihood, values, rng, best=best, owners=done).whole
+        stacked = values[..., :3].copy()
+        for name, stretch in differences.stretches.items():
+            row = parameters.slots[name]
+            values[:, row] = stretch(values[:, row], done[:, None])
+        if survey.data.own_x and not self._ignores_gaps(survey, likelihood, done, stacked, values):
+            return
+        mixed = None if differences.stretches or parameters.logarithmic.any() else bulk.mixed
+        own = sources[done]
+        self.draws[:, own] = values.swapaxes(0, 1)
+        rows.statistics[own] = statistics_of(
+            values.reshape(bulk.chains.shape), self.job.circles, mixed
+        )
+        if target.has_evidence:
+            rows["log_evidence"][own] = bulk.log_evidence
+            error = np.hypot(bulk.log_evidence_error, parameters.walls.log_share_error)
+            rows["log_evidence_error"][own] = error
+        rows["chi2"][own], rows["dof"][own], rows["p_value"][own] = judged
+        rows["modes"][own] = _heavy_modes(target.take(done), peaks)
+        rows["evaluations"][own] = target.tally.evaluations // len(sources)
+        rows.problems[own] = ""
+
+    def _ignores_gaps(
+        self, survey: Survey, together: Measurements, done: Indices, stacked: Floats, values: Floats
+    ) -> bool:
+        """Whether filling up the x of the source with the fewest points left its fit as it was."""
+        row = int(survey.data.counts[done].argmin())
+        alone = survey.likelihood_of(int(done[row]))
+        own = values[row, :, : stacked.shape[2]]
+        alone.bind(own)
+        found = together(stacked[row], done[[row]].repeat(own.shape[1]))
+        return agree(np.exp(found - alone(own))[None], np.ones((1, len(found))), 1e-4)
+
+    def _alone(self, source: int) -> None:
+        """As ``fit`` would, with all its effort and within its budget."""
+        job, rows, count = self.job, self.rows, self.draws.shape[2]
+        try:
+            for ess in (count, 4 * count):
+                likelihood = job.survey.likelihood_of(source)
+                options = Options(None, ess, int(self.rng.integers(2**63)), None, False, 1)
+                hint = likelihood.parameters.hint({})
+                post, faults = attempt(FitTarget, likelihood, hint, options, self.watch)
+                if Fault.CUT_SHORT in faults:
+                    raise CutShort
+                if faults:
+                    raise InputError("; ".join(post.problems))
+                if post.names != job.names:
+                    raise InputError("its priors fix a parameter that others fit, or the reverse")
+                draws = post.draws[evenly(len(post.draws), count)].T
+                found = statistics_of(draws.reshape(1, len(draws), CHAINS, -1), job.circles)[0]
+                if found[:, STATISTICS.index("ess")].min() >= job.ess:
+                    break
+            check = post.fit_check
+        except CutShort:
+            raise
+        except Exception as error:
+            rows.problems[source] = _reason(error)
+            return
+        assert check is not None
+        self.draws[:, source], rows.statistics[source] = draws, found
+        for figure, value in {
+            "log_evidence": post.log_evidence,
+            "log_evidence_error": post.log_evidence_error,
+            "chi2": check.chi2,
+            "dof": check.dof,
+            "p_value": check.calibrated_p_value,
+            "modes": sum(mode.weight >= _HEAVY_MODE for mode in post.modes),
+            "evaluations": post.evaluations,
+        }.items():
+            rows[figure][source] = value
+        rows.problems[source] = ""
+
+
+def _heavy_modes(target: FitTarget, peaks: Peaks) -> Floats:
+    members = group_peaks(target, peaks)[:, None] == np.arange(peaks.hits.shape[1])[:, None]
+    return np.count_nonzero(times(members, np.exp(peaks.log_share)) >= _HEAVY_MODE, axis=1)
+
+
+def _reason(error: Exception) -> str:
+    text = str(error)
+    if not isinstance(error, InputError):
+        notes = "".join(f". {note}" for note in getattr(error, "__notes__", ()))
+        text = f"fitting it raised {type(error).__name__}: {text}{notes}"
+    return " ".join(text.split())[:_LONGEST_REASON]

@@ -1,0 +1,135 @@
+"""``cf.fit_many``."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from credfit.engine.monitor import CutShort
+from credfit.errors import ConvergenceWarning, InputError
+from credfit.files.blocks import Folder, Shelf, shelf_for
+from credfit.fitting.block import BlockJob
+from credfit.fitting.options import Options, Seed, checked_options
+from credfit.fitting.plan import plan_for
+from credfit.fitting.replay import replay
+from credfit.problem.survey import Survey, as_survey
+from credfit.results.catalogue import Catalogue
+from credfit.results.plan import Plan
+from credfit.results.rows import CUT_SHORT, Rows
+from credfit.running.blocks import Blocks
+from credfit.running.watch import SourceWatch
+from credfit.running.workers import keep_temporaries_in_memory
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+
+def fit_many(
+    model: Callable[..., Any],
+    x: Any,
+    y: Any = None,
+    errors: Any = None,
+    *,
+    priors: Mapping[Any, Any] | None = None,
+    constants: Mapping[str, Any] | None = None,
+    ids: Any = None,
+    ess: int = 400,
+    executor: "Executor | None" = None,
+    store: str | os.PathLike[str] | None = None,
+    seed: Seed = None,
+    max_seconds: float | None = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+) -> Catalogue:
+    """Fit one model to every source of a catalogue, each independently of the others.
+
+    Args:
+        x: The predictors that all sources share, or ``credfit.PerSource(x)``; or a ``Dataset``
+            in place of ``x, y, errors``.
+        y: The sources are on its first axis. NaN or a mask marks a missing point.
+        errors: As in ``fit``. An array has the shape of y, or of one source.
+        priors: As in ``fit``. ``credfit.PerSource`` gives each source its own.
+        constants: By name, an argument of the model that is known for each source.
+        ids: A name or number for each source, which labels its row.
+        executor: Any ``concurrent.futures`` executor, or a Dask client, in place of local cores.
+        store: A folder that keeps each finished block. The same call goes on from it.
+        max_seconds: Return after this long, with the unfinished sources marked.
+        workers: Local processes; all cores by default. The results do not depend on it.
+
+    Raises:
+        InputError: The data, priors, model or store cannot be used for any source.
+    """
+    options = checked_options("auto", ess, seed, max_seconds, progress, workers)
+    survey = as_survey(model, x, y, errors, priors, constants)
+    survey.check_data()
+    ids = checked_ids(ids, len(survey))
+    shelf: Shelf
+    if store is None:
+        plan = plan_for(survey, options)
+        shelf = shelf_for(plan.bytes_for(len(survey)))
+    else:
+        from credfit.fitting.resume import resume
+
+        plan, shelf = resume(store, survey, ids, options, seed is not None)
+    catalogue = fit_blocks(survey, plan, shelf, ids, options, executor)
+    if unfinished := np.count_nonzero(catalogue._unfinished):
+        advice = "" if store is None else "; the same call goes on from the store"
+        reason = catalogue.problems[catalogue._unfinished][0]
+        message = f"{unfinished} of {len(survey)} sources are unfinished: {reason}{advice}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return catalogue
+
+
+def fit_blocks(
+    survey: Survey, plan: Plan, shelf: Shelf, ids: Any, options: Options, executor: Any
+) -> Catalogue:
+    """Fit the blocks that the shelf lacks."""
+    keep_temporaries_in_memory()
+    count, size = len(survey), plan.block_size
+    rows, missing = shelved_rows(shelf, plan, count)
+
+    def job_of(block: int) -> BlockJob:
+        own = survey.take(np.arange(block * size, min(count, (block + 1) * size)))
+        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block)
+
+    left = int(np.count_nonzero(rows.problems == CUT_SHORT))
+    if isinstance(shelf, Folder):
+        shelf.check_room(plan.bytes_for(left))
+    watch = SourceWatch(options.max_seconds, options.progress, count, count - left)
+    blocks = Blocks(job_of, watch, options.workers, executor)
+    with suppress(CutShort, KeyboardInterrupt), closing(watch), closing(blocks.run(missing)) as run:
+        for block, arrays in run:
+            if isinstance(shelf, Folder) and CUT_SHORT in arrays["problems"]:
+                shelf.hold(block, arrays)
+            else:
+                shelf.put(block, arrays)
+            rows.fill(block * size, arrays)
+            watch.finish(len(arrays["problems"]))
+    for block, reason in blocks.failures.items():
+        rows.problems[block * size : (block + 1) * size] = f"{CUT_SHORT}: {reason}"
+    return Catalogue.of(survey, plan, shelf, rows, ids, replay)
+
+
+def shelved_rows(shelf: Shelf, plan: Plan, count: int) -> tuple[Rows, list[int]]:
+    """What the shelf has, and the blocks that it lacks."""
+    rows, missing = Rows(count, len(plan.names)), []
+    for block, first in enumerate(range(0, count, plan.block_size)):
+        if shelf.get(block, "figures") is None:
+            missing.append(block)
+        else:
+            names = "statistics", "figures", "problems"
+            rows.fill(first, {name: shelf.get(block, name) for name in names})
+    return rows, missing
+
+
+def checked_ids(ids: Any, count: int) -> Any:
+    """Whole numbers or text; None where the sources go by their positions."""
+    if ids is None:
+        return None
+    ids = np.array(ids)
+    if ids.shape != (count,):
+        raise InputError(f"ids has shape {ids.shape}, but there are {count} sources")
+    return ids if ids.dtype.kind in "iu" else ids.astype(str)

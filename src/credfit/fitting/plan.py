@@ -1,0 +1,78 @@
+"""Try a catalogue's problem on a few sources, so that a mistake shows before the long run."""
+
+import numpy as np
+
+from credfit.arrays import Indices
+from credfit.checks.misfit import evenly
+from credfit.engine.monitor import Monitor
+from credfit.engine.outcome import Fault
+from credfit.errors import ImproperPosterior, InputError
+from credfit.fitting.options import Options
+from credfit.fitting.run import attempt
+from credfit.problem.fit_target import FitTarget
+from credfit.problem.survey import Survey
+from credfit.results.plan import Plan
+from credfit.running.watch import Watch
+
+_TRIED = 8
+_BLOCK_VALUES = 2**15  # data values
+_LARGEST_BLOCK, _FULL_BLOCK = 512, 256
+_MANY_BLOCKS = 64
+
+
+def plan_for(survey: Survey, options: Options) -> Plan:
+    _, target = trial(survey)
+    parameters, count = target.parameters, len(survey)
+    if target.unranged.any():
+        _refuse_improper(survey)
+    size = min(_BLOCK_VALUES * 400 // (target.size * options.ess), _LARGEST_BLOCK)
+    if not target.batched or survey.take(_spread(survey)).together() is None:
+        size = min(count // _MANY_BLOCKS, 32)
+    elif size > _FULL_BLOCK > count // 8:
+        size = _FULL_BLOCK
+    circles = {row: parameters.priors[row].support for row in parameters.periodic}
+    units = dict(parameters.units)
+    return Plan(parameters.names, units, circles, max(size, 1), options.ess, options.seed)
+
+
+def trial(survey: Survey) -> tuple[int, FitTarget]:
+    """The first of a few sources for which the model can be called, and its target."""
+    failure = None
+    for source in _spread(survey).tolist():
+        try:
+            likelihood = survey.likelihood_of(source)
+            target = FitTarget(likelihood, likelihood.parameters.hint({}), Monitor())
+            with np.errstate(all="ignore"):
+                target.prepare(np.random.default_rng(0), may_batch=True)
+        except Exception as error:
+            failure = failure or error
+        else:
+            return source, target
+    assert failure is not None
+    raise failure
+
+
+def _spread(survey: Survey) -> Indices:
+    obstacles = survey.obstacles()
+    usable = np.delete(np.arange(len(survey)), list(obstacles))
+    if not len(usable):
+        raise InputError(f"no source can be fitted; of the first, {obstacles[0]}")
+    return usable[evenly(len(usable), min(_TRIED, len(usable)))]
+
+
+def _refuse_improper(survey: Survey) -> None:
+    """A parameter that none of a few sources confines needs a prior, which all should hear now."""
+    reasons = []
+    for source in _spread(survey).tolist():
+        options = Options(None, 400, 0, None, False, 1)
+        try:
+            likelihood = survey.likelihood_of(source)
+            hint = likelihood.parameters.hint({})
+            post, faults = attempt(FitTarget, likelihood, hint, options, Watch(None, False))
+        except Exception:
+            continue
+        if Fault.UNCONFINED not in faults:
+            return
+        reasons.append("; ".join(post.problems))
+    if reasons:
+        raise ImproperPosterior(reasons[0])

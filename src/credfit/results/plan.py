@@ -1,0 +1,23 @@
+"""What is settled before the first block of a catalogue is fitted."""
+
+from typing import Any, NamedTuple
+
+from credfit.engine.bulk.dealing import CHAINS, steps_for
+
+
+class Plan(NamedTuple):
+    """Nothing in it depends on the workers or on a clock."""
+
+    names: tuple[str, ...]
+    units: dict[str, Any]
+    circles: dict[int, tuple[float, float]]
+    block_size: int
+    ess: int
+    seed: int
+
+    @property
+    def draws(self) -> int:
+        return CHAINS * steps_for(self.ess)
+
+    def bytes_for(self, sources: int) -> int:
+        return 8 * sources * len(self.names) * self.draws
