@@ -24,7 +24,9 @@ class SciPyPrior(Prior):
         median = self._quantile(0.5)
         if np.ndim(median) or not np.isfinite(median):
             raise InputError("the SciPy distribution must be of one number, with valid settings")
-        if hasattr(distribution, "pmf") and distribution.pmf(median) > 0:
+        # The pmf of a transformed distribution recurses for ever, so ask only at a spike.
+        is_spike = hasattr(distribution, "pmf") and distribution.logpdf(median) == np.inf
+        if is_spike and distribution.pmf(median) > 0:
             raise InputError(_DISCRETE)
         low, high = distribution.support()
         self._support = float(low), float(high)
@@ -104,6 +106,8 @@ def _convert(given: Any) -> Prior | float:
         if not all(isinstance(end, Real) for end in given):
             raise InputError(f"{given!r} must be two plain numbers; an open end is float('inf')")
         return Uniform(*given)
+    if type(given).__name__ == "rv_histogram":  # it has no settings to give
+        given = given()
     if hasattr(given, "freeze") or isinstance(given, type):
         raise InputError("give the distribution its settings, as in stats.norm(0, 1)")
     if hasattr(given, "logpdf") and hasattr(given, "support"):
