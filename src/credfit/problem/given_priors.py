@@ -8,7 +8,7 @@ from credfit.errors import InputError
 from credfit.priors import Uniform
 from credfit.priors.adapters import FLAT
 from credfit.priors.base import Relation
-from credfit.problem.parameters import Parameters
+from credfit.problem.parameters import Given, Parameters
 from credfit.problem.signature import by_name
 from credfit.units import unit_of
 
@@ -44,6 +44,7 @@ class GivenPriors:
             if priors.get(name) is FLAT and (unit := unit_of(value)) is not None:
                 priors[name] = Uniform(-math.inf * unit, math.inf * unit)
         parameters = Parameters(priors, logarithms=logarithms)
+        parameters.given = Given(self.entries, dict(start), logarithms)
         if self._relations:
             from credfit.problem.relations import relate
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,14 @@ if TYPE_CHECKING:
     from credfit.priors.joint import JointNormal
 
 MOST_PARAMETERS = 1000
+
+
+class Given(NamedTuple):
+    """What the parameters were stated from, so that a saved result can state them again."""
+
+    priors: Mapping[Any, Any] = {}
+    start: Mapping[str, Any] = {}
+    logarithms: bool = True
 
 
 class Walls:
@@ -53,7 +61,7 @@ class Parameters:
         self.slots: dict[str, int | slice] = {}
         self.units: dict[str, Any] = {}
         self.joint: list[tuple[JointNormal, list[int]]] = []
-        self.walls = Walls()
+        self.walls, self.given = Walls(), Given()
         free: dict[str, Prior] = {}
         for name, given in priors.items():
             if isinstance(given, Vector):

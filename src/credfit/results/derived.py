@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from credfit.errors import InputError
+from credfit.files.saved.unsaved import UnsavedFunction
 
 if TYPE_CHECKING:
     from credfit.results.posterior import Posterior
@@ -29,6 +30,9 @@ class Derivations(dict[str, Callable[..., Any]]):
 def derive(post: "Posterior", functions: Mapping[str, Callable[..., Any]]) -> "Posterior":
     result = post
     for name, function in functions.items():
+        if isinstance(result._derivations.get(name), UnsavedFunction):
+            result = _with_function_back(result, name, function)
+            continue
         if name in result or name in post._likelihood.parameters.fixed:
             raise InputError(f"{name!r} is already a parameter")
         values = np.vstack([result.draws, result._best]).T
@@ -46,3 +50,11 @@ def derive(post: "Posterior", functions: Mapping[str, Callable[..., Any]]) -> "P
             _derivations=Derivations({**result._derivations, name: function}),
         )
     return result
+
+
+def _with_function_back(post: "Posterior", name: str, function: Callable[..., Any]) -> "Posterior":
+    """For a column that was loaded from a file, which holds its draws but not its function."""
+    derived, _ = post._apply(function, post.draws.T, f"function for {name!r}")
+    if not np.allclose(derived, post.draws[:, post._slots[name]], 1e-6, 0, equal_nan=True):
+        raise InputError(f"{name!r} is already a parameter, and this function gives other values")
+    return replace(post, _derivations=Derivations({**post._derivations, name: function}))

@@ -55,11 +55,15 @@ def prior_values(
     return values
 
 
-def prior_draws(post: "Posterior", count: int, rng: np.random.Generator) -> Draws:
-    rows = range(len(post.names))
-    if names := lacking_prior(post, rows):
+def _proper_values(post: "Posterior", columns: int, count: int, rng: np.random.Generator) -> Floats:
+    """Prior draws of the first ``columns``."""
+    if names := lacking_prior(post, range(columns)):
         raise InputError(f"an improper prior has no draws; give {names} a range")
-    draws = prior_values(post, rows, count, rng).T
+    return prior_values(post, range(columns), count, rng)[:columns]
+
+
+def prior_draws(post: "Posterior", count: int, rng: np.random.Generator) -> Draws:
+    draws = _proper_values(post, len(post.names), count, rng).T
     return PriorDraws(post.names, draws, post._slots, units=post.units, _circles=post._circles)
 
 
@@ -70,7 +74,7 @@ class PriorDraws(Draws):
 
 def prior_predictive(post: "Posterior", count: int, rng: np.random.Generator) -> Floats:
     likelihood = post._measurements()
-    values = prior_draws(post, count, rng).draws.T[: len(likelihood.parameters.names)]
+    values = _proper_values(post, len(likelihood.parameters.names), count, rng)
     return np.concatenate([drawn for _, drawn in replicates(likelihood, values, rng)])
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,21 @@ def state_likelihood(
     for name in start:
         if name not in copies and not str(name).startswith("calibration"):
             ranges.setdefault(name, FLAT)
+    return _state(parts, ranges, start)
+
+
+def restate_likelihood(
+    parts: Sequence[Part], ranges: dict[str, Any], start: Mapping[str, Any]
+) -> Measurements:
+    """From the ranges and start that ``state_likelihood`` left in the parameters' ``given``."""
+    for part in parts:
+        _add_noise_ranges(part, ranges)
+    return _state(parts, ranges, start)[0]
+
+
+def _state(
+    parts: Sequence[Part], ranges: dict[str, Any], start: Mapping[str, Any]
+) -> tuple[Measurements, Floats]:
     try:
         plain = [_without_x_errors(part) for part in parts]
         likelihood, start = state(plain, GivenPriors(ranges), start, logarithms=True)

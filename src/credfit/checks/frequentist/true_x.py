@@ -97,7 +97,7 @@ class ProfiledX(Independent):
         kinds = self.dataset.noise.kinds
         self.widths = [name for name in self.fitted if kinds.get(name, ANY).is_width]
         rough_slope = self.points.y.std() / np.sqrt(self.x.var() + np.mean(self._sd**2))
-        self._blur: Floats = rough_slope * self._sd
+        self.tuning = rough_slope * self._sd  # how far each x error moves the model
 
     def bind(self, probes: Floats) -> None:
         self._picks = self.dataset.layout.used
@@ -123,7 +123,7 @@ class ProfiledX(Independent):
         Returns those sets with their widths raised from zero, which no slope leads away from.
         """
         rise = np.nan_to_num(self._solve(values, sources).rise)
-        self._blur, values = rise if sources is not None else rise[0], values.copy()
+        self.tuning, values = rise if sources is not None else rise[0], values.copy()
         for name in self.widths:
             slot, factor = self.fitted[name]
             if self.dataset.noise.kinds[name].in_y_units:
@@ -197,7 +197,7 @@ class ProfiledX(Independent):
         if not self.widths:
             return 0.0
         spread = points.noise.spread(points.y, **points.settings)
-        return points.masked(-0.5 * np.log1p((of_sources(self._blur, sources) / spread) ** 2))
+        return points.masked(-0.5 * np.log1p((of_sources(self.tuning, sources) / spread) ** 2))
 
     def _conditional(self, columns: Any, sources: Indices | None) -> tuple[Points, Any]:
         """The noise in y once that in x is known, and how far an x error shifts y with it."""

@@ -24,6 +24,13 @@ _EXACT = 2**53  # other readers of JSON round larger integers
 _MOST_INLINE = 16  # numbers; a variable of its own would take kilobytes
 
 
+@dataclasses.dataclass(frozen=True)
+class Placed:
+    """Stands for an array that is already in the file, and that its reader takes piece by piece."""
+
+    variable: str
+
+
 def encode(value: Any, store: Callable[[Any], str]) -> Any:
     """``store`` takes an array of numbers, and returns the name by which it can be found."""
 
@@ -52,8 +59,10 @@ def decode(encoded: Any, fetch: Callable[[str], Any]) -> Any:
     fields = {key: decode(item, fetch) for key, item in encoded.items()}
     if (tag := fields.pop(_TAG, None)) is None:
         return fields
+    if tag == "placed":
+        return fetch(fields["variable"])
     if tag == "array" and "variable" in fields:
-        fields["values"] = fetch(fields.pop("variable"))
+        fields["values"] = fetch(fields.pop("variable"))[...]
     if tag not in tables.BUILDERS:
         return _BUILDERS[tag](**fields)
     if lost := unsaved_in(fields):
@@ -95,6 +104,8 @@ def _tagged(value: Any, store: Callable[[Any], str]) -> tuple[str, dict[str, Any
         return _tagged_array(value, store)
     if isinstance(value, np.generic | complex | bytes):
         return "scalar", {"array": np.array(value)}
+    if isinstance(value, Placed):
+        return "placed", {"variable": value.variable}
     if isinstance(value, UnsavedObject):
         return "unsaved", {"name": value.name}
     if tagged := tables.describe(value):

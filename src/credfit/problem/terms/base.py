@@ -44,6 +44,7 @@ class Term(ABC):
     additive = False  # the search may solve for linear parameters
     approximate = False
     least_rows = 1
+    tuning: Any = None  # plain values that a run settles, and a saved result must keep
 
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         self.part, self.dataset, self.parameters = part, part.dataset, parameters

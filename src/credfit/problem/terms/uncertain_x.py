@@ -67,6 +67,14 @@ class UncertainX(Independent):
         self._grid = None if self.dataset.noise.takes_scatter else _Grid(spacing=0.5)
         self._unit_x = np.where(errors.sd > 0, errors.sd, 1.0)
 
+    @property
+    def tuning(self) -> Any:
+        return self._grid and tuple(self._grid)
+
+    @tuning.setter
+    def tuning(self, grid: Any) -> None:
+        self._grid = grid and _Grid(*grid)
+
     def bind(self, probes: Floats) -> None:
         self._picks = self.dataset.layout.used
         super().bind(probes)

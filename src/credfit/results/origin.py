@@ -1,0 +1,69 @@
+"""What a result was made from, as text for people to read."""
+
+import inspect
+import platform
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib.metadata import version
+from textwrap import dedent
+from typing import Any, NamedTuple
+
+from credfit.files.saved.priors import prior_text
+from credfit.files.saved.unsaved import name_of
+from credfit.priors.base import Relation
+from credfit.problem.likelihood import Likelihood
+from credfit.problem.measurements import Measurements
+from credfit.problem.parameters import Parameters
+
+
+class Origin(NamedTuple):
+    """``models`` and ``noise`` are by the data set's label, and ``priors`` by parameter."""
+
+    models: Mapping[str, str]
+    noise: Mapping[str, str]
+    priors: Mapping[str, str]
+    versions: Mapping[str, str]
+
+
+def origin_of(likelihood: Likelihood) -> Origin:
+    if isinstance(likelihood, Measurements):
+        terms = likelihood.terms.items()
+        models = {label: function_text(term.part.model) for label, term in terms}
+        noise = {label: repr(term.dataset.noise) for label, term in terms}
+    else:
+        models, noise = {"": function_text(users_function(likelihood))}, {}
+    return Origin(models, noise, priors_text(likelihood.parameters), versions())
+
+
+def users_function(likelihood: Likelihood) -> Callable[..., Any]:
+    """The log likelihood or log density that was sampled."""
+    (function,) = likelihood.functions
+    return getattr(function, "_signature", function)._function  # type: ignore[union-attr]
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("credfit", "numpy", "scipy")}
+    return libraries | {"python": platform.python_version()}
+
+
+def function_text(function: Any) -> str:
+    """The source of a ``def``; a lambda's would bring along whatever else is on its line."""
+    if inspect.isfunction(function) and function.__name__ != "<lambda>":
+        with suppress(OSError, SyntaxError):
+            return dedent(inspect.getsource(function)).strip()
+    has_own_text = any("__str__" in vars(kind) for kind in type(function).__mro__[:-1])
+    return str(function) if has_own_text else name_of(function)
+
+
+def priors_text(parameters: Parameters) -> dict[str, str]:
+    def in_unit(text: str, name: str) -> str:
+        return f"{text} {parameters.units.get(name.partition('[')[0], '')}".strip()
+
+    pairs = zip(parameters.names, parameters.priors, strict=True)
+    texts = {name: in_unit(prior_text(prior), name) for name, prior in pairs}
+    texts |= {name: in_unit(f"fixed at {v:.12g}", name) for name, v in parameters.fixed.items()}
+    for key, given in parameters.given.priors.items():
+        if isinstance(given, Relation):
+            label = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
+            texts[label] = type(given).__name__
+    return texts
