@@ -15,6 +15,10 @@ def unit_of(given: Any) -> Any:
     return unit if hasattr(unit, "is_equivalent") else None  # pandas has a `unit` of its own
 
 
+def unit_name(unit: Any) -> str:
+    return "" if unit is None else str(unit)
+
+
 def conversion(unit: Any, wanted: Any, what: str) -> float:
     """The factor that takes numbers from ``unit`` to ``wanted``, where None is no unit."""
     if unit is None or unit == wanted:

@@ -1,6 +1,7 @@
 """Axes that stay readable at 1e-30 and at 2459000.5, and whose coordinates stay the user's."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -136,9 +137,10 @@ def _tick_decades(axis: Axis, decades: float, most: Any) -> None:
 
 def printed_length(text: str) -> int:
     """Roughly how many characters wide some mathtext is."""
-    for command in ("mathrm", "times", "infty", "left", "right"):
-        text = text.replace("\\" + command, "x" * (command in ("times", "infty")))
-    return sum(character not in "${}^_\\" for character in text)
+    pieces = re.split(r"(?<!\\)\$", text)
+    # The lower end of a range stands under the upper one, and a command prints a sign at most.
+    formulas = re.sub(r"_\{-[^}]*\}|\\mathrm|[{}^_]", "", "".join(pieces[1::2]))
+    return len("".join(pieces[::2])) + len(re.sub(r"\\([a-zA-Z]+|.)", "x", formulas))
 
 
 def widen(limits: Sequence[float], share: float) -> tuple[float, float]:

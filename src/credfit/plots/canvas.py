@@ -40,7 +40,7 @@ class Place(NamedTuple):
         if not isinstance(self.fig, FigureBase | None):
             raise InputError(f"fig must be a matplotlib Figure, not {type(self.fig).__name__}")
         if self.ax is None:
-            return [] if self.fig is None else list(self.fig.axes)
+            return [] if self.fig is None else self.fig.get_axes()
         axes = list(np.ravel(np.array(self.ax, dtype=object)))
         if not (axes and all(isinstance(ax, Axes) for ax in axes)):
             raise InputError("ax must be a matplotlib Axes, or a list of them")
@@ -90,7 +90,7 @@ def ink() -> Any:
     return matplotlib.rcParams["text.color"]
 
 
-def tint(colour: Any, strength: float) -> tuple[float, ...]:
+def tint(colour: Any, strength: float) -> Any:
     """Paler, without transparency, which EPS files lack."""
     face = matplotlib.rcParams["axes.facecolor"]
     paper = np.array(to_rgb("white" if face == "none" else face))
@@ -102,7 +102,7 @@ def mark_layer(artist: Artist) -> None:
     artist.set_gid(f"{_LAYER} {len(layers(artist.axes))}")
 
 
-def layers(ax: Any) -> list[Artist]:
+def layers(ax: Any) -> list[Any]:
     return [each for each in ax.get_children() if str(each.get_gid()).startswith(_LAYER)]
 
 
@@ -123,8 +123,8 @@ def key(ax: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
     """A legend of (handle, plain text)."""
     if entries:
         handles, texts = zip(*entries, strict=True)
-        options = {"frameon": False, "fontsize": "small", "loc": "best"} | options
-        ax.legend(handles, list(map(literal, texts)), **options)
+        style: Any = {"frameon": False, "fontsize": "small"} | options
+        ax.legend(handles, list(map(literal, texts)), **style)
 
 
 def key_above(ax: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> None:

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from credfit import diagnostics
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Indices
 from credfit.plots import density
 from credfit.plots.axes import name_text, set_axis, set_range, widen
 from credfit.plots.canvas import (
@@ -37,11 +37,11 @@ def _range_of(values: Floats, log: bool) -> tuple[float, float]:
     return widen((spaced.min(), spaced.max()) if spaced.size else (0, 1), 0.05)
 
 
-def _thinned(chain: Floats) -> Floats:
+def _thinned(chain: Floats) -> Indices:
     """The steps to draw: each stretch's lowest and highest, so that no excursion is lost."""
     size = 2 * len(chain) // _MOST_VERTICES
     if size < 3:
-        return np.arange(len(chain))  # type: ignore[return-value]
+        return np.arange(len(chain))
     stretches = np.pad(chain, (0, -len(chain) % size), "edge").reshape(-1, size)
     ends = np.array([stretches.argmin(axis=1), stretches.argmax(axis=1)])
     return np.unique(ends + size * np.arange(len(stretches)))
@@ -58,7 +58,7 @@ def traces(
     for index, (ax, own, variable) in enumerate(zip(axes, series, variables, strict=True)):
         for number, chain in enumerate(own[:shown]):
             kept, colour = _thinned(chain), COLOURS[number % len(COLOURS)]
-            ax.plot(kept, chain[kept], color=colour, linewidth=0.9 if steps < 200 else 0.5)  # type: ignore[index]
+            ax.plot(kept, chain[kept], color=colour, linewidth=0.9 if steps < 200 else 0.5)
         if burn_in:
             ax.axvspan(0, burn_in, color=tint(GREY, 0.25), linewidth=0, zorder=0)
             ax.axvline(burn_in, color=ink(), linewidth=0.8, linestyle="--")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
@@ -146,7 +147,7 @@ def _set_axes(
     """Ticks are most of what drawing costs, so only the outer panels have any."""
     limits = [density.scaled(np.array(grid[i, i].get_xlim()), log) for i, log in enumerate(logs)]
     for (row, column), ax in grid.items():
-        axes = [(ax.xaxis, column, row == len(variables) - 1)]
+        axes: list[tuple[Axis, int, bool]] = [(ax.xaxis, column, row == len(variables) - 1)]
         axes += [(ax.yaxis, row, column == 0)] * (row != column)
         for axis, index, is_outer in axes:
             if row != column:
@@ -168,12 +169,7 @@ def _set_axes(
 def _align_headlines(ax: Axes, side: float) -> float:
     """Long ones run on into the empty triangle. Returns by how many inches."""
     lines = headlines(ax)
-    # The two ends of a range stand one above the other.
-    widths = [printed_length(text.get_text().partition("_{-")[0]) for text in lines]
-    tails = [
-        printed_length(text.get_text().partition("_{-")[2].partition("}")[2]) for text in lines
-    ]
-    overhang = _CHARACTER * (max(widths) + max(tails)) - side
+    overhang = _CHARACTER * max(printed_length(text.get_text()) for text in lines) - side
     if overhang > 0 or len(lines) > 1:
         ax.title.set(x=0.0, horizontalalignment="left")
     return max(overhang, 0.0)

@@ -84,7 +84,7 @@ def histogram(spread: Spread) -> tuple[Floats, Floats]:
     """Counts and edges, with bins that resolve a typical clump."""
     inside, span = spread.values[spread.clump >= 0], spread.high - spread.low
     step = 2.4 * spread.width / max(len(inside), 1) ** (1 / 3)
-    bins = int(np.clip(span / step, 8, _MOST_BINS)) if step else 41
+    bins = int(np.clip(span / step, 12, _MOST_BINS)) if step else 41
     # On the unit interval, since edges near 2459000.5 may not all differ in floating point.
     counts, edges = np.histogram((inside - spread.low) / span, bins, (0, 1))
     return counts.astype(float), spread.low + span * edges

@@ -93,10 +93,10 @@ def _new_axes(place: Place, is_image: Sequence[bool], residuals: bool) -> list[A
     for index, image in enumerate(is_image):
         cell = grid[divmod(index, columns)]
         if image:
-            axes += list(cell.subgridspec(1, 3).subplots())
+            axes += cell.subgridspec(1, 3).subplots(squeeze=False)[0].tolist()
         elif residuals:
             pair = cell.subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
-            axes += list(pair.subplots(sharex=True))
+            axes += pair.subplots(sharex=True, squeeze=False)[:, 0].tolist()
         else:
             axes.append(figure.add_subplot(cell))
     return axes

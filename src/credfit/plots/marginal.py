@@ -75,7 +75,7 @@ def draw_marginal(ax: Axes, column: Column, variable: Variable, level: float, la
         low, high = (limit, np.inf) if column.side == 0 else (-np.inf, limit)
     heights, edges, _ = outline.get_data()
     shade = {"facecolor": colour, "alpha": 0.25} if earlier else {"facecolor": tint(colour, 0.25)}
-    ax.add_artist(StepPatch(heights, edges.clip(low, high), linewidth=0, **shade))  # type: ignore[arg-type]
+    ax.add_artist(StepPatch(heights, edges.clip(low, high), linewidth=0, **shade))
     for line in lines:
         ax.axvline(line, color=colour, linewidth=0.8, linestyle="-" if line == median else "--")
     parts = name_text(variable), text, unit_text(variable.unit), "(95 %)" * (len(lines) == 1)
@@ -91,16 +91,16 @@ def _headline(ax: Axes, text: str, colour: str, earlier: int) -> Text:
     if not earlier:
         # A given y spares matplotlib a costly search for the title's place.
         return ax.set_title(text, fontsize="medium", y=1.0)
-    ax.title.set_color(layers(ax)[0].get_edgecolor())  # type: ignore[attr-defined]
+    ax.title.set_color(layers(ax)[0].get_edgecolor())
     below = headlines(ax)[-1]
-    style = {"color": colour, "fontsize": below.get_fontsize(), "gid": "headline", "va": "bottom"}
+    style: Any = {"color": colour, "size": below.get_fontsize(), "gid": "headline", "va": "bottom"}
     return ax.annotate(text, (0, 1), (0, 4), below, "offset points", **style)
 
 
 def named_layers(ax: Axes) -> list[tuple[Any, str]]:
     """A legend's entries for the results on ``ax`` that have a label."""
     return [
-        (Patch(color=layer.get_edgecolor()), str(layer.get_label()))  # type: ignore[attr-defined]
+        (Patch(color=layer.get_edgecolor()), str(layer.get_label()))
         for layer in layers(ax)
         if layer.get_label()
     ]
@@ -131,7 +131,7 @@ def marginals(
             ax.set_ylabel("relative probability")
     first, entries = axes[0], named_layers(axes[0])
     if any(name.name not in sample.limits for sample in samples for name in variables):
-        first_colour = layers(first)[0].get_edgecolor()  # type: ignore[attr-defined]
+        first_colour = layers(first)[0].get_edgecolor()
         shade = Patch(color=tint(first_colour if len(layers(first)) == 1 else "grey", 0.25))
         entries.append((shade, f"central {percent(level)}"))
     rows = (len(entries) + 1) // 2

@@ -104,7 +104,7 @@ def draw_density(ax: Axes, x: Floats, y: Floats, colour: Any, rows: int = _CELLS
 def _bars(ax: Axes, x: Floats, y: Floats, colour: Any, **bars: Floats) -> None:
     if given := {name: sizes for name, sizes in bars.items() if sizes.any()}:
         style: Any = {"elinewidth": 0.8 if len(x) <= 100 else 0.5, "rasterized": len(x) > 1000}
-        ax.errorbar(x, y, fmt="none", ecolor=colour, zorder=_depth(x) - 0.1, **given, **style)
+        ax.errorbar(x, y, fmt="none", ecolor=colour, zorder=_depth(x) - 0.1, **style | given)
 
 
 def _markers(

@@ -34,5 +34,6 @@ class Report(NamedTuple):
     title: str
     summary: Summary
     pictures: Sequence[Picture]
+    appendix: Sequence[Table]
     recipe: Sequence[tuple[str, str]]
     latex: str

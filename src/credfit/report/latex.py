@@ -12,7 +12,7 @@ def unit_cell(unit: str) -> str:
 def tabular(
     headers: Sequence[Sequence[str]], rows: Sequence[Sequence[str]], remarks: Sequence[str] = ()
 ) -> str:
-    """The cells are LaTeX already; ``remarks``, which go beneath, are plain text.
+    """The cells are LaTeX already, as are the ``remarks`` that go beneath.
 
     Columns and header rows with nothing in them are left out.
     """
@@ -21,7 +21,7 @@ def tabular(
     def lines(cells: Sequence[Sequence[str]]) -> list[str]:
         return [" & ".join(row[index] for index in used) + r" \\" for row in cells if any(row)]
 
-    beneath = [rf"\multicolumn{{{len(used)}}}{{l}}{{{tex_text(text)}}} \\" for text in remarks]
+    beneath = [rf"\multicolumn{{{len(used)}}}{{l}}{{{text}}} \\" for text in remarks]
     return "\n".join(
         [
             r"{\renewcommand{\arraystretch}{1.3}",

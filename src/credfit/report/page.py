@@ -17,6 +17,7 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("credfit.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )

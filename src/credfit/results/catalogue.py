@@ -21,6 +21,7 @@ from credfit.problem.survey import Survey
 from credfit.results.draws import checked_level
 from credfit.results.formatting import table, to_precision
 from credfit.results.plan import Plan
+from credfit.results.reportable import Reportable
 from credfit.results.result import Savable
 from credfit.results.rows import CUT_SHORT, FIGURES, STATISTICS, Rows
 from credfit.units import unit_of, with_unit
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from credfit.results.posterior import Posterior
+    from credfit.results.showing.catalogue_plots import CataloguePlots
+    from credfit.results.showing.catalogue_writer import CatalogueWriter
 
 _PRINTED_PROBLEMS = 3
 _IN_UNITS = "mean", "sd", "median", "low", "high", "mcse"
@@ -45,7 +48,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Catalogue(Savable):
+class Catalogue(Reportable, Savable):
     """A posterior for each source. One that did not converge is NaN throughout.
 
     ``problems`` has a text for each source, which is empty if it converged.
@@ -200,15 +203,32 @@ class Catalogue(Savable):
         """
         from credfit.results.across import across
 
+        chosen, wanted = self._chosen(where), True if where is None else np.asarray(where)
+        if lost := np.count_nonzero(wanted & ~chosen & (self._survey.data.counts > 0)):
+            message = f"{lost} sources did not converge, and are left out of this statistic"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return across(self, statistic, names, chosen)
+
+    @property
+    def plot(self) -> "CataloguePlots":
+        """Pictures, as in ``plot.ellipses("T", "beta")``."""
+        from credfit.results.showing.catalogue_plots import CataloguePlots
+
+        return CataloguePlots(self)
+
+    def _writer(self) -> "CatalogueWriter":
+        from credfit.results.showing.catalogue_writer import CatalogueWriter
+
+        return CatalogueWriter(self)
+
+    def _chosen(self, where: Any) -> Mask:
+        """The converged sources among those that are wanted."""
         wanted = np.ones(len(self), dtype=bool) if where is None else np.asarray(where)
         if wanted.dtype != bool or wanted.shape != (len(self),):
             raise InputError(f"where must be true or false for each of the {len(self)} sources")
         if not (chosen := wanted & self.converged).any():
             raise InputError("no source is both converged and wanted")
-        if lost := np.count_nonzero(wanted & ~chosen & (self._survey.data.counts > 0)):
-            message = f"{lost} sources did not converge, and are left out of this statistic"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return across(self, statistic, names, chosen)
+        return chosen
 
     def _figure(self, name: str) -> Floats:
         return self._figures[:, FIGURES.index(name)]
@@ -267,8 +287,9 @@ class Catalogue(Savable):
         return lines
 
     def _table(self) -> list[str]:
-        if not self.converged.any():
-            return []
+        return table(self._rows()) if self.converged.any() else []
+
+    def _rows(self) -> list[list[str]]:
         rows = [["", "typical median", "typical sd", "95 % of the medians"]]
         for name, own in self._columns.items():
             sd, median = own.statistics[self.converged, 1:3].T
@@ -277,4 +298,4 @@ class Catalogue(Savable):
             middle, low, high = (to_precision(end, typical) for end in ends)
             label = name if own.unit is None else f"{name} [{own.unit}]"
             rows.append([label, middle, f"± {to_precision(typical, typical)}", f"{low} to {high}"])
-        return table(rows)
+        return rows

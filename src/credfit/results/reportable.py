@@ -5,8 +5,20 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from credfit.errors import InputError
+
 if TYPE_CHECKING:
     from credfit.results.showing.writer import Writer
+
+
+def report_destination(path: str | os.PathLike[str]) -> Path:
+    """Call it early to fail before long work."""
+    from credfit.files.atomic import destination
+
+    # This also keeps a slip of the hand from writing over the data.
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"a report is an HTML page, so its name must end in .html: {path}")
+    return destination(path)
 
 
 class Reportable:
@@ -27,6 +39,7 @@ class Reportable:
             command: The command line that made the result, to be shown.
             labels: Plain text for the axes of the data, as ``{"x": "time", "y": "flux"}``.
         """
+        report_destination(path)
         return self._writer().write(path, title, command, labels or {})
 
     def to_latex(

@@ -29,7 +29,7 @@ def along_x(term: Term, series: tuple[int, int] | None) -> Model:
         given = map_arrays(term.dataset.x, lambda own: x.reshape(_stretched(own.shape)))
         curves = predict(term.signature, term.parameters, given, values)
         if series is not None:
-            curves = curves.take(series[1], axis=1 + series[0])
+            curves = np.moveaxis(curves, 1 + series[0], 0)[series[1]]
         return as_measured(term, curves.reshape(len(curves), len(x)), settings_at(term, values))
 
     return model

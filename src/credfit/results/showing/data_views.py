@@ -19,9 +19,8 @@ from credfit.results.showing.measured import (
     model_at_points,
     predictors,
     squeezed,
-    unit_name,
 )
-from credfit.units import in_unit
+from credfit.units import in_unit, unit_name
 
 _DRAWS, _SLOW_DRAWS = 1000, 200
 _MOST_SERIES = 12  # y with more rows than this, and more columns, is an image
@@ -57,7 +56,7 @@ def _views(terms: Sequence[Term], best: Floats, draws: Floats, grid: Any) -> Ite
     each = [measured(term, best, draws) for term in terms]
     points = Measured(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
     whole = predictors(dataset)
-    labels = getattr(dataset, "labels", {})
+    labels = dataset.labels
     if len(whole) == 1 and "x" in labels:
         whole = [whole[0]._replace(name=labels["x"])]
     view = DataView(label, labels.get("y", "y"), unit_name(dataset.unit), points, (), None)
@@ -67,7 +66,7 @@ def _views(terms: Sequence[Term], best: Floats, draws: Floats, grid: Any) -> Ite
         return
     along = _at_points(terms, whole)
     for series, rows in _series(shape, counted, dataset.layout.used):
-        own = Measured(*(field[..., rows] for field in points))
+        own = Measured._make(field[..., rows] for field in points)
         xs = tuple(predictor._replace(values=predictor.values[rows]) for predictor in along)
         curves, x = None, xs[0].values
         if has_one_axis(dataset) and whole:
@@ -140,7 +139,7 @@ def _image(
     is_turned = False
     for index, predictor in reversed(list(enumerate(found))):
         for axis in (0, 1):
-            line = predictor.values.take(0, axis=1 - axis)
+            line = predictor.values[0] if axis else predictor.values[:, 0]
             is_ordered = (np.diff(line) > 0).all() or (np.diff(line) < 0).all()
             if is_ordered and _is_constant(predictor.values, 1 - axis):
                 axes[axis] = predictor._replace(values=line)

@@ -10,7 +10,7 @@ from credfit.problem.measurements import Measurements
 from credfit.report.content import Picture, Summary, Table
 from credfit.report.latex import tabular, unit_cell
 from credfit.results import views
-from credfit.results.draws import checked_level
+from credfit.results.draws import Draws, checked_level
 from credfit.results.formatting import to_precision
 from credfit.results.showing.options import Labels, Names, variables
 from credfit.results.showing.writer import (
@@ -77,8 +77,6 @@ class PosteriorWriter(Writer):
         return summary._replace(remarks=[*remarks, *said])
 
     def latex(self, names: Names, level: float, labels: Labels) -> str:
-        from credfit.results.draws import Draws
-
         post, rows = self._post, []
         columns = Draws.statistics(post, checked_level(level))
         for variable in variables(post, names, labels):
@@ -224,8 +222,8 @@ def _data_recipe(likelihood: Any) -> list[tuple[str, str]]:
         facts = [f"{dataset.layout.count} points"]
         counts = {
             "left out": dataset.layout.left_out,
-            "upper limits": np.count_nonzero(points.upper),
-            "lower limits": np.count_nonzero(points.lower),
+            "upper limits": 0 if points.upper is None else points.upper.sum(),
+            "lower limits": 0 if points.lower is None else points.lower.sum(),
         }
         facts += [f"{count} {kind}" for kind, count in counts.items() if count]
         facts += ["errors in x"] * (dataset.x_errors is not None)

@@ -14,14 +14,11 @@ from credfit.problem.draws import predict
 from credfit.problem.measurements import in_chunks
 from credfit.problem.predictors import arrays_in
 from credfit.problem.terms.base import Term
+from credfit.units import unit_name
 
 _ONE_SIGMA = 0.158655
 _OUTLIER_VALUES = 2**22
 _MOST_CATEGORIES = 60
-
-
-def unit_name(unit: Any) -> str:
-    return "" if unit is None else str(unit)
 
 
 def settings_at(term: Term, values: Floats) -> Mapping[str, Any]:

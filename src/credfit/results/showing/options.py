@@ -8,7 +8,7 @@ from credfit.errors import InputError
 from credfit.plots.records import Variable
 from credfit.problem.signature import check_names
 from credfit.results.draws import checked_level
-from credfit.results.showing.measured import unit_name
+from credfit.units import unit_name
 
 Names = str | Iterable[str] | None
 Labels = Mapping[str, str] | None
@@ -59,3 +59,13 @@ def checked_levels(levels: Any) -> list[float]:
     if not given:
         raise InputError("levels needs at least one probability, such as 0.68")
     return sorted({checked_level(float(level)) for level in given}, reverse=True)
+
+
+def pair_of(result: Named, x: str | None, y: str | None, labels: Labels) -> list[Variable]:
+    """Two parameters; for one that is not named, the first that is free."""
+    others = (name for name in result.names if name not in (x, y))
+    names = [next(others, None) if name is None else name for name in (x, y)]
+    shown = variables(result, [name for name in names if name is not None], labels)
+    if len(shown) != 2:
+        raise InputError("this plot needs two different parameters")
+    return shown

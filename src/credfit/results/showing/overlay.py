@@ -27,18 +27,20 @@ from credfit.units import conversion
 LEVEL, LEVELS = 0.68, (0.68, 0.95)
 
 
-class _Plots:
+class Plots:
     """Each plot returns the matplotlib Figure, and draws on ``ax`` or ``fig`` if one is given.
 
     ``names`` chooses parameters, and ``labels`` maps their names to what the axes should say.
     """
 
+    def __repr__(self) -> str:
+        return "Plots: " + ", ".join(f"{name}()" for name in dir(self) if name[0] != "_")
+
+
+class _Plots(Plots):
     def __init__(self, results: Mapping[str, Any]) -> None:
         self._results = results
         self._converged = all(getattr(result, "converged", True) for result in results.values())
-
-    def __repr__(self) -> str:
-        return "Plots: " + ", ".join(f"{name}()" for name in dir(self) if name[0] != "_")
 
 
 class DrawPlots(_Plots):

@@ -17,7 +17,7 @@ from credfit.results.estimate import Estimate
 from credfit.results.frequentist import Bootstrap
 from credfit.results.goodness import GoodnessOfFit
 from credfit.results.posterior import Posterior, _counted
-from credfit.results.showing.options import Labels, Names, checked_levels, variables
+from credfit.results.showing.options import Labels, Names, checked_levels, pair_of, variables
 from credfit.results.showing.overlay import LEVEL, LEVELS, DrawPlots, FitPlots, Overlay
 
 
@@ -172,13 +172,3 @@ class EstimatePlots(FitPlots):
         curves = [views.profile_curve(self._estimate, each.name) for each in shown]
         axes = checks.profiles(curves, shown, Place(ax, fig), checked_level(level))
         return finished(axes, self._converged)
-
-
-def pair_of(result: Any, x: str | None, y: str | None, labels: Labels) -> list[Variable]:
-    """Two parameters; for one that is not named, the first that is free."""
-    others = (name for name in result.names if name not in (x, y))
-    names = [next(others, None) if name is None else name for name in (x, y)]
-    shown = variables(result, [name for name in names if name is not None], labels)
-    if len(shown) != 2:
-        raise InputError("this plot needs two different parameters")
-    return shown

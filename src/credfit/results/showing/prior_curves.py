@@ -34,7 +34,8 @@ def prior_curves(post: "Posterior") -> tuple[PriorCurve, ...]:
         low, high = _extent(density.spread_of(density.scaled(values, log)), own)
         grid = density.unscaled(np.linspace(low, high, _GRID), log)
         inside = prior.periodic | ((grid > prior.support[0]) & (grid < prior.support[1]))
-        log_prior, coordinate = np.zeros(_GRID), np.log(grid) if prior.logarithmic else grid
+        coordinate = np.log(grid) if prior.logarithmic else grid
+        log_prior: Floats = np.zeros(_GRID)
         if not prior.flat:
             log_prior[inside] = prior.log_density(coordinate[inside])
         log_prior -= coordinate if prior.logarithmic else 0

@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from credfit.errors import InputError
-from credfit.files.atomic import destination
 from credfit.notation import tex_text
 from credfit.plots.records import Variable
-from credfit.report.content import Picture, Report, Summary
+from credfit.report.content import Picture, Report, Summary, Table
 from credfit.report.page import write_page
 from credfit.results.showing.options import Labels, Names
 
@@ -37,6 +35,10 @@ class Writer(ABC):
     @abstractmethod
     def latex(self, names: Names, level: float, labels: Labels) -> str: ...
 
+    def appendix(self) -> list[Table]:
+        """Tables that are too long to stand before the pictures."""
+        return []
+
     def short_latex(self) -> str:
         return self.latex(None, 0.68, None)
 
@@ -53,14 +55,16 @@ class Writer(ABC):
         command: str | None,
         labels: Mapping[str, str],
     ) -> Path:
-        # Also keeps a slip of the hand from writing over the data.
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"a report is an HTML page, so its name ends in .html, not {path}")
-        destination(path)
         recipe = [("Command", command)] if command else []
-        pictures = list(self.pictures(labels))
-        parts = self.explained(), pictures, recipe + self.recipe(), self.short_latex()
-        return write_page(Report(title or self.title, *parts), path)
+        report = Report(
+            title or self.title,
+            self.explained(),
+            list(self.pictures(labels)),
+            self.appendix(),
+            recipe + self.recipe(),
+            self.short_latex(),
+        )
+        return write_page(report, path)
 
 
 def picture(

@@ -1,0 +1,132 @@
+"""Writing up a Catalogue."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations, islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from credfit.checks.goodness import POOR, verdicts
+from credfit.notation import tex_range, tex_text
+from credfit.report.content import Picture, Summary, Table
+from credfit.report.latex import tabular, unit_cell
+from credfit.results.formatting import to_precision
+from credfit.results.frequentist import labelled
+from credfit.results.showing.options import Labels, Names, variables
+from credfit.results.showing.writer import (
+    Writer,
+    as_percent,
+    first_of,
+    name_cell,
+    origin_recipe,
+    picture,
+)
+
+if TYPE_CHECKING:
+    from credfit.results.catalogue import Catalogue
+
+_MOST_ROWS, _MOST_LATEX_ROWS = 200, 40
+_MOST_PAIRS, _MOST_ACROSS = 3, 4
+
+
+class CatalogueWriter(Writer):
+    title = "Catalogue report"
+
+    def __init__(self, catalogue: "Catalogue") -> None:
+        self._catalogue = catalogue
+
+    def summary(self) -> Summary:
+        catalogue = self._catalogue
+        verdict, *remarks = catalogue._verdict()
+        converged, p_values = catalogue.converged, catalogue.p_value
+        by_chance = POOR * np.count_nonzero(p_values >= 0)
+        is_poor = np.count_nonzero(p_values < POOR) > by_chance + 3 * np.sqrt(by_chance) + 0.5
+        if is_poor:
+            remarks.append("That is more poor fits than chance explains: check model and errors.")
+        return Summary(
+            "bad"
+            if not converged.any()
+            else "doubtful"
+            if is_poor or not converged.all()
+            else "good",
+            verdict,
+            remarks,
+            [Table("", catalogue._rows())] if converged.any() else [],
+            [f"Note: {note}" for note in catalogue.notes],
+        )
+
+    def appendix(self) -> list[Table]:
+        catalogue = self._catalogue
+        count, units = min(len(catalogue), _MOST_ROWS), catalogue.units
+        judged = verdicts(catalogue.p_value[:count])
+        rows = [["source", *(labelled(name, units.get(name)) for name in catalogue.names), "fit"]]
+        for row, source in enumerate(catalogue.ids[:count]):
+            numbers = (column.statistics[row, :2] for column in catalogue._columns.values())
+            cells = [f"{to_precision(mean, sd)} ± {to_precision(sd, sd)}" for mean, sd in numbers]
+            if problem := catalogue.problems[row]:
+                cells = [""] * len(cells)
+            rows.append([str(source), *cells, problem or str(judged[row])])
+        caption = "Each source's mean and standard deviation."
+        if count < len(catalogue):
+            caption += f" These are the first {count} of {len(catalogue)}."
+        return [Table(caption, rows)]
+
+    def latex(self, names: Names, level: float, labels: Labels) -> str:
+        catalogue = self._catalogue
+        shown, summary = variables(catalogue, names, labels), catalogue.summary(level)
+        columns = [
+            summary[[f"{each.name}_{end}" for end in ("low", "median", "high")]].to_numpy().tolist()
+            for each in shown
+        ]
+        rows = [
+            [tex_text(str(source)), *(f"${tex_range(*ends)}$" if is_good else "--" for ends in row)]
+            for source, is_good, *row in zip(
+                catalogue.ids, catalogue.converged, *columns, strict=True
+            )
+        ]
+        headers = (
+            ["Source", *map(name_cell, shown)],
+            ["", *(unit_cell(each.unit) for each in shown)],
+        )
+        remarks = [f"Medians and central {as_percent(level)} credible ranges."]
+        return tabular(
+            headers, rows, remarks + ["--: no result."] * (not catalogue.converged.all())
+        )
+
+    def short_latex(self) -> str:
+        return super().short_latex() if len(self._catalogue) <= _MOST_LATEX_ROWS else ""
+
+    def pictures(self, labels: Mapping[str, str]) -> Iterator[Picture]:
+        catalogue = self._catalogue
+        if not catalogue.converged.any():
+            return
+        plot, (names, rest) = catalogue.plot, first_of(catalogue.names)
+        yield picture("The sources", "Those that converged." + rest, plot.sources, names)
+        for x, y in islice(combinations(names, 2), _MOST_PAIRS):
+            caption = "A trend along the ellipses' long axes may come from the errors alone."
+            yield picture(f"{y} against {x}", caption, plot.ellipses, x, y)
+        yield from self._sample_pictures()
+        if not np.isnan(catalogue.p_value).all():
+            caption = "A heap at 0 means poor fits, and one at 1 means errors that are too large."
+            yield picture("Goodness of fit", caption, plot.goodness_of_fit)
+
+    def _sample_pictures(self) -> Iterator[Picture]:
+        if self._catalogue.converged.sum() > 1:
+            names, rest = first_of(self._catalogue.names, _MOST_ACROSS)
+            caption = "Noise inflates these spreads; a population fit removes that bias."
+            yield picture("Across the sample", caption + rest, self._across, names)
+
+    def _across(self, names: tuple[str, ...], fig: Any) -> None:
+        from credfit.plots.canvas import Place
+
+        catalogue = self._catalogue
+        axes = iter(Place(fig=fig).panels(2 * len(names), (4.0, 2.4), columns=2))
+        for name in names:
+            for statistic in ("mean", "sd"):
+                catalogue.plot.across(statistic, name, where=catalogue.converged, ax=next(axes))
+
+    def recipe(self) -> list[tuple[str, str]]:
+        catalogue = self._catalogue
+        data = f"{len(catalogue)} sources, {catalogue._survey.data.counts.sum()} points in all"
+        run = f"seed={catalogue.seed}", f"ess={catalogue._plan.ess}"
+        return [("Data", data), *origin_recipe(catalogue._origin, *run)]
