@@ -22,8 +22,11 @@ class Mixing(NamedTuple):
     rhat: Floats  # the higher of the values for location and for spread
 
 
-def mixing(chains: Floats) -> Mixing:
-    """Bulk ESS, tail ESS and R-hat of (..., chains, steps), each of shape (...)."""
+def mixing(chains: Floats, *, tails: bool = True) -> Mixing:
+    """Bulk ESS, tail ESS and R-hat of (..., chains, steps), each of shape (...).
+
+    Without ``tails`` it is quicker, and the tail ESS is the number of draws.
+    """
     *batch, count, steps = chains.shape
     measures = np.full((3, *batch), np.nan)
     if count and steps >= FEWEST_STEPS:
@@ -31,11 +34,13 @@ def mixing(chains: Floats) -> Mixing:
         block = max(1, _DRAWS_IN_CACHE // (count * steps))
         with np.errstate(all="ignore"):
             for first in range(0, len(series), block):
-                flat[:, first : first + block] = _measure(series[first : first + block])
+                flat[:, first : first + block] = _measure(
+                    series[first : first + block], _TAILS if tails else ()
+                )
     return Mixing(*measures)
 
 
-def _measure(chains: Floats) -> Floats:
+def _measure(chains: Floats, tails: tuple[float, ...]) -> Floats:
     """The fields of ``Mixing`` for (series, chains, steps), stacked."""
     halves = split(chains)
     series, count, steps = halves.shape
@@ -58,19 +63,21 @@ def _measure(chains: Floats) -> Floats:
         complete = np.sort(chains.reshape(series, -1), axis=-1)
     else:
         complete = ordered
-    views = np.empty((4, series, size))
+    views = np.empty((2 + len(tails), series, size))
     views[0].reshape(-1)[outward.take(merged)] = _normal_scores(distance.take(merged))
     views[1].reshape(-1)[order] = _normal_scores(ordered)
-    for view, tail in zip(views[2:], _TAILS, strict=True):
+    for view, tail in zip(views[2:], tails, strict=True):
         view[...] = draws <= _quantile(complete, tail)[:, np.newaxis]
 
-    stacked = views.reshape(4 * series, count, steps)
+    stacked = views.reshape(-1, count, steps)
     variances = centre(stacked)
-    rhat = variances.rhat.reshape(4, series)
+    rhat = variances.rhat.reshape(-1, series)
     unfolded = slice(series, None)
-    ess = effective_size(stacked[unfolded], variances.of(unfolded)).reshape(3, series)
+    ess = effective_size(stacked[unfolded], variances.of(unfolded)).reshape(-1, series)
     # Ties can put every draw on one side of a quantile, which is then known exactly.
-    tail_ess = np.where(np.isnan(ess[1:]), size, ess[1:]).min(axis=0)
+    tail_ess = np.where(np.isnan(ess[1:]), size, ess[1:]).min(
+        axis=0, initial=np.inf if tails else size
+    )
     measures = np.array([ess[0], tail_ess, np.fmax(rhat[0], rhat[1])])
     usable = np.isfinite(complete[:, -1] - complete[:, 0]) & (ordered[:, -1] > ordered[:, 0])
     return np.where(usable, measures, np.nan)

@@ -29,6 +29,26 @@ def triangular_root(rows: Floats) -> Floats:
     return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
+def small_inverse(factor: Floats) -> Floats:
+    """Of lower triangular matrices. For thousands of small ones this is far quicker than LAPACK."""
+    inverse = np.zeros_like(factor)
+    for row in range(factor.shape[-1]):
+        inverse[..., row, row] = 1 / factor[..., row, row]
+        for column in range(row):
+            inner = range(column, row)
+            total = sum(factor[..., row, k] * inverse[..., k, column] for k in inner)
+            inverse[..., row, column] = -total * inverse[..., row, row]
+    return inverse
+
+
+def definite_inverse(matrices: Floats) -> Floats:
+    """Of a stack of positive definite matrices. May raise ``LinAlgError``."""
+    if len(matrices) < 8 * matrices.shape[-1] ** 3:
+        return np.linalg.inv(matrices)
+    root = small_inverse(np.linalg.cholesky(matrices))
+    return root.mT.copy() @ root
+
+
 def diagonal(vectors: Floats) -> Floats:
     """Diagonal matrices, one for each vector on the last axis."""
     return vectors[..., None] * np.eye(vectors.shape[-1])

@@ -13,7 +13,7 @@ import numpy as np
 from credfit.errors import InputError
 from credfit.files.atomic import WriteError, atomic_write
 
-_MOST_IN_MEMORY = 2**31  # bytes of draws
+_MOST_IN_MEMORY = 2**29  # bytes of draws
 
 
 class Shelf:

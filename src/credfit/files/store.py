@@ -32,6 +32,10 @@ def open_store(path: str | os.PathLike[str]) -> tuple[Folder, Mapping[str, Any] 
     return folder, None
 
 
+def is_store(path: str | os.PathLike[str]) -> bool:
+    return (Path(path).expanduser() / _DESCRIPTION).exists()
+
+
 def begin_store(folder: Folder, description: Mapping[str, Any]) -> None:
     try:
         folder.path.mkdir(parents=True, exist_ok=True)

@@ -87,7 +87,12 @@ class FitTarget(PosteriorTarget):
             root[inside] = triangular_root(np.concatenate([found.root, root[inside]], axis=1))
         return Expansion(points, value, gradient, root)
 
-    def _expand(self, points: Floats, steps: Floats | None, exact: bool) -> Expansion:
+    def expand_likelihood(self, points: Floats) -> Expansion:
+        """Without the priors, at one point for each source."""
+        steps = None if self._differentiable else self._steps(points, None)
+        return self._linearised(points, steps, True)
+
+    def _linearised(self, points: Floats, steps: Floats | None, exact: bool) -> Expansion:
         cost = 3 if steps is None else self.dimension + 1
         chunks = [
             (points[rows], _rows(steps, rows), exact, _rows(self.owners, rows))
@@ -96,7 +101,10 @@ class FitTarget(PosteriorTarget):
         parts = self.evaluate("linearise", chunks, len(points) * cost)
         if len(parts) > 1:
             parts = [[np.concatenate(field) for field in zip(*parts, strict=True)]]
-        points, value, gradient, root = parts[0]
+        return Expansion(*parts[0])
+
+    def _expand(self, points: Floats, steps: Floats | None, exact: bool) -> Expansion:
+        points, value, gradient, root = self._linearised(points, steps, exact)
         self.tally.met_nan |= not np.isfinite(value).all()
         value = value + self.log_prior(points.T)
         if slope := self.parameters.slope(points):

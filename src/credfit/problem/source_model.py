@@ -29,6 +29,9 @@ class Stretch(NamedTuple):
             return np.exp(self.offset[sources] + self.scale[sources] * np.log(values))
         return self.offset[sources] + self.scale[sources] * values
 
+    def inverse(self) -> "Stretch":
+        return Stretch(-self.offset / self.scale, 1 / self.scale, self.logarithmic)
+
 
 class Differences(NamedTuple):
     """Every array has the ``count`` sources on its first axis."""

@@ -113,12 +113,13 @@ class PosteriorTarget(Target):
         flat = points.transpose(1, 0, 2).reshape(self.dimension, -1)
         values = self.parameters.values(flat.compress(wanted.ravel(), axis=1))
         if values.size:
-            found = self._at_values(values, owners)
+            found = self.at_values(values, owners)
             self.tally.met_nan |= not (found < np.inf).all()
             result[wanted] = np.where((found > _STANDS_FOR_ZERO) & (found < np.inf), found, -np.inf)
         return result
 
-    def _at_values(self, values: Floats, owners: Indices | None) -> Floats:
+    def at_values(self, values: Floats, owners: Indices | None) -> Floats:
+        """The log likelihood of values (parameters, rows), as it comes."""
         chunks = [
             (values[:, rows], None if owners is None else owners[rows])
             for rows in self.chunks(values.shape[1])
@@ -196,4 +197,4 @@ class PosteriorTarget(Target):
         count = int(np.clip(1e6 // self.size, 100, 2000)) if self.batched else 200
         values = self.parameters.values(self.draw_inside(rng, count))
         owners = None if self.owners is None else np.resize(self.owners, count)
-        return float(np.mean(~(self._at_values(values, owners) < np.inf)))
+        return float(np.mean(~(self.at_values(values, owners) < np.inf)))

@@ -16,19 +16,21 @@ from credfit.checks.goodness import POOR, verdicts
 from credfit.diagnostics.summaries import summarise
 from credfit.errors import ConvergenceWarning, InputError, NotConverged
 from credfit.files.blocks import Shelf
+from credfit.files.saved.unsaved import UnsavedFunction
 from credfit.problem.signature import check_names
 from credfit.problem.survey import Survey
 from credfit.results.draws import checked_level
 from credfit.results.formatting import table, to_precision
 from credfit.results.plan import Plan
 from credfit.results.reportable import Reportable
-from credfit.results.result import Savable
+from credfit.results.result import Result
 from credfit.results.rows import CUT_SHORT, FIGURES, STATISTICS, Rows
 from credfit.units import unit_of, with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from credfit.results.origin import Origin
     from credfit.results.posterior import Posterior
     from credfit.results.showing.catalogue_plots import CataloguePlots
     from credfit.results.showing.catalogue_writer import CatalogueWriter
@@ -48,7 +50,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Catalogue(Reportable, Savable):
+class Catalogue(Reportable, Result):
     """A posterior for each source. One that did not converge is NaN throughout.
 
     ``problems`` has a text for each source, which is empty if it converged.
@@ -166,6 +168,9 @@ class Catalogue(Reportable, Savable):
 
     def source(self, which: int | str) -> "Posterior":
         """One source's posterior, by its position or by its id if that is text."""
+        from credfit.results.bare_source import bare_source
+        from credfit.results.derived import with_column
+
         index = self._position(which)
         if problem := self.problems[index]:
             raise NotConverged(f"source {which!r} has no result: {problem}")
@@ -173,14 +178,24 @@ class Catalogue(Reportable, Savable):
         draws = np.array([self._block(name, block)[row] for name in self._plan.names])
         figures = dict(zip(FIGURES, self._figures[index].tolist(), strict=True))
         has_evidence = not np.isnan(figures["log_evidence"])
+        if self._has_model:
+            post = self._replay(self._survey, index, draws, self.seed)
+        else:
+            post = bare_source(self, index, draws, figures)
         post = replace(
-            self._replay(self._survey, index, draws, self.seed),
+            post,
             log_evidence=figures["log_evidence"] if has_evidence else None,
             log_evidence_error=figures["log_evidence_error"] if has_evidence else None,
             evaluations=int(figures["evaluations"]),
         )
-        derived = {name: own.function for name, own in self._columns.items() if own.function}
-        return post.derive(**derived)
+        for name, own in self._columns.items():
+            if isinstance(own.function, UnsavedFunction):
+                post = with_column(
+                    post, name, own.function, self._block(name, block)[row], own.unit
+                )
+            elif own.function:
+                post = post.derive(**{name: own.function})
+        return post
 
     def derive(self, **functions: Callable[..., Any]) -> Self:
         """With a column added for each function of the parameters and constants that it names."""
@@ -229,6 +244,13 @@ class Catalogue(Reportable, Savable):
         if not (chosen := wanted & self.converged).any():
             raise InputError("no source is both converged and wanted")
         return chosen
+
+    @property
+    def _origin(self) -> "Origin":
+        from credfit.results.origin import origin_of_survey
+
+        source = int(np.argmax(self.converged * 2 + (self._survey.data.counts > 0)))
+        return self._recall("origin", lambda: origin_of_survey(self._survey, source))
 
     def _figure(self, name: str) -> Floats:
         return self._figures[:, FIGURES.index(name)]

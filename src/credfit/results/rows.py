@@ -18,7 +18,7 @@ def statistics_of(chains: Floats, circles: Circles, mixed: Mixing | None = None)
     """``STATISTICS``, on a last axis, of (sources, parameters, chains, steps)."""
     draws = chains.reshape(*chains.shape[:2], chains.shape[2] * chains.shape[3])
     series = unwrap(draws, circles).reshape(chains.shape)
-    mixed = mixing(series) if mixed is None or circles else mixed
+    mixed = mixing(series, tails=False) if mixed is None or circles else mixed
     columns = summarise(draws, circles).values()
     return np.stack([*columns, mean_error(series), mixed.bulk_ess, mixed.rhat], axis=-1)
 

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from credfit.arrays import Floats, Indices
-from credfit.engine.algebra import diagonal_of, select
+from credfit.arrays import Floats, Mask
+from credfit.engine.algebra import diagonal_of, resample, select, small_inverse, times
 
+SLOTS = 128  # a batch is cut into equal runs, each drawn from one component
+_BROAD_SLOTS = 3
 _LEAST_FREEDOM = 8
 _CACHED_VALUES = 60_000
+_SINGLE_PRECISION = 3e4  # the cancellation that leaves a density right to a thousandth
 
 
 class Frame(NamedTuple):
@@ -30,7 +33,7 @@ class Frame(NamedTuple):
         table = np.empty((sources, (dimension + 1) * (dimension + 2) // 2, count), dtype)
         table[:, 0] = 1
         axes = table[:, 1 : dimension + 1]
-        axes[...] = self.root @ (points - self.centre[..., None])
+        axes[...] = (self.root @ (points - self.centre[..., None])).clip(-1e15, 1e15)
         row = dimension + 1
         for first in range(dimension):
             end = row + dimension - first
@@ -46,49 +49,96 @@ class Cloud(NamedTuple):
     mean: Floats  # (sources, components, coordinates)
     factor: Floats  # lower triangular; factor @ factor.T is the scale matrix
 
-    def coefficients(self) -> Floats:
-        """Of the monomials, such that ``heights`` of their sums are the weighted densities."""
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """Of the monomials, whose sums are then powers of the weighted densities.
+
+        Also how far the terms of each sum cancel, which is much where a component is thin and
+        far from the centre.
+        """
         dimension = self.mean.shape[2]
         power, freedom = _shape(dimension)
-        whitener = lower_inverse(self.factor)
-        rows = np.concatenate([-whitener @ self.mean[..., None], whitener], axis=3)
-        form = rows.mT @ rows / freedom
-        form[..., 0, 0] += 1
+        whitener = small_inverse(self.factor)
+        rows = np.concatenate([-times(whitener, self.mean)[..., None], whitener], axis=3)
+        form = rows.mT.copy() @ rows
+        reach = np.vecdot(self.mean, self.mean) + 4 * np.einsum("skij,skij->sk", *[self.factor] * 2)
+        cancellation = reach * np.einsum("skii->sk", form[..., 1:, 1:]) * (self.weight > 0)
+        form[..., 0, 0] += freedom
         first, second = np.triu_indices(dimension + 1)
         constant = math.exp(math.lgamma(power) - math.lgamma(freedom / 2))
         constant /= (math.pi * freedom) ** (dimension / 2)
         top = constant * (self.weight + 1e-30) / diagonal_of(self.factor).prod(axis=2)
-        scale = top[..., None] ** (-1 / power) * (2 - (first == second))
-        return form[..., first, second] * scale
+        form = form[..., first, second] * (top ** (-1 / power) / freedom)[..., None]
+        return form * (2 - (first == second)), cancellation
+
+
+class Frozen(NamedTuple):
+    """A cloud with its weights in whole slots, ready to draw from."""
+
+    cloud: Cloud
+    coefficients: Floats
+    is_delicate: Mask  # (sources,): its density needs double precision
+    is_broad: Mask  # (sources, slots); these come last
+    centres: Floats  # (sources, slots, coordinates, 1), outside the frame
+    factors: Floats
+
+    @classmethod
+    def of(cls, cloud: Cloud, frame: Frame, rng: np.random.Generator) -> "Frozen":
+        """Components that get no slot are dropped."""
+        sources, count = cloud.weight.shape
+        rows = np.arange(sources)[:, None]
+        rest = np.maximum(1 - cloud.weight.sum(axis=1, keepdims=True) - _BROAD_SLOTS / SLOTS, 0)
+        chosen = resample(np.hstack([cloud.weight, rest]), SLOTS - _BROAD_SLOTS, rng)
+        counts = np.bincount((chosen + (count + 1) * rows).ravel(), minlength=sources * (count + 1))
+        counts = counts.reshape(sources, -1)[:, :-1]
+        kept = (counts == 0).argsort(axis=1, kind="stable")
+        kept = kept[:, : max(1, np.count_nonzero(counts, axis=1).max())]
+        chosen = np.pad(chosen, ((0, 0), (0, _BROAD_SLOTS)), constant_values=count)
+        slots = rows, chosen % count
+        centres = (frame.centre[:, None] + cloud.mean @ frame.factor.mT)[slots][..., None]
+        factors = (frame.factor[:, None] @ cloud.factor)[slots]
+        cloud = select(cloud._replace(weight=counts / SLOTS), (rows, kept))
+        coefficients, cancellation = cloud.coefficients()
+        is_delicate = ~(cancellation.max(axis=1) < _SINGLE_PRECISION)
+        return cls(cloud, coefficients, is_delicate, chosen == count, centres, factors)
 
     def density(self, frame: Frame, points: Floats) -> Floats:
         """(sources, count), on the frame's axes."""
-        coefficients, result = self.coefficients(), np.empty(points[:, 0].shape)
-        for rows in cached_runs(len(points), coefficients.shape[1] * points.shape[2]):
-            monomials = select(frame, rows).monomials(points[rows])
-            heights(coefficients[rows] @ monomials, points.shape[1]).sum(axis=1, out=result[rows])
+        result = np.empty(points[:, 0].shape)
+        sizes = np.count_nonzero(self.cloud.weight, axis=1)
+        order = sizes.argsort(kind="stable")  # so that a run has few empty components
+        for wanted, dtype in (~self.is_delicate, np.float32), (self.is_delicate, np.float64):
+            sources = order[wanted[order]]
+            for run in cached_runs(len(sources), self.cloud.weight.shape[1] * points.shape[2] // 4):
+                rows = sources[run]
+                own = Frame(frame.centre[rows], frame.root[rows], frame.factor)
+                coefficients = self.coefficients[rows, : max(1, sizes[rows[-1]])].astype(dtype)
+                forms = coefficients @ own.monomials(points[rows], dtype)
+                roots = root_heights(forms, points.shape[1])
+                result[rows] = np.einsum("skn,skn->sn", roots, roots)
         return result
 
-    def draw(self, frame: Frame, slots: Indices, each: int, rng: np.random.Generator) -> Floats:
-        """``each`` points from every component in ``slots``: (sources, coordinates, slots, each)."""
-        sources, dimension = frame.centre.shape
-        own = np.arange(sources)[:, None], slots
-        factors = (frame.factor[:, None] @ self.factor)[own]
-        centres = (frame.centre[:, None] + self.mean @ frame.factor.mT)[own]
-        points = np.empty((sources, dimension, slots.shape[1], each))
+    def draw(self, each: int, rng: np.random.Generator) -> Floats:
+        """``each`` points for every slot: (sources, coordinates, slots, each)."""
+        sources, _, dimension, _ = self.centres.shape
+        points = np.empty((sources, dimension, SLOTS, each))
         freedom = _shape(dimension)[1]
         for rows in cached_runs(sources, points[0].size):
-            shape = (len(factors[rows]), slots.shape[1], dimension, each)
-            noise = rng.standard_normal(shape)
-            noise *= np.sqrt(freedom / rng.chisquare(freedom, (*shape[:2], 1, each)))
-            np.add(factors[rows] @ noise, centres[rows, ..., None], out=points[rows].swapaxes(1, 2))
+            noise = rng.standard_normal(points[rows].shape)
+            noise *= np.sqrt(freedom / 2 / rng.standard_gamma(freedom / 2, noise[:, :1].shape))
+            own = np.matmul(
+                self.factors[rows], noise.swapaxes(1, 2), out=points[rows].swapaxes(1, 2)
+            )
+            own += self.centres[rows]
         return points
 
 
-def heights(forms: NDArray[np.floating], dimension: int) -> NDArray[np.floating]:
-    """Turn the quadratic forms into densities, in place."""
-    np.reciprocal(forms, out=forms)
-    for _ in range(_shape(dimension)[0].bit_length() - 1):
+def root_heights(forms: NDArray[np.floating], dimension: int) -> NDArray[np.floating]:
+    """Turn the quadratic forms into the square roots of densities, in place."""
+    power = _shape(dimension)[0]
+    # Past these, floats overflow, or turn denormal and slow.
+    edge = float(np.finfo(forms.dtype).max) ** (0.95 / power)
+    np.reciprocal(forms.clip(1 / edge, edge, out=forms), out=forms)
+    for _ in range(power.bit_length() - 2):
         forms *= forms
     return forms
 
@@ -97,18 +147,6 @@ def cached_runs(sources: int, size: int) -> list[slice]:
     """Runs of sources whose arrays, of this size each, stay in cache together."""
     step = max(1, _CACHED_VALUES // size)
     return [slice(first, first + step) for first in range(0, sources, step)]
-
-
-def lower_inverse(factor: Floats) -> Floats:
-    """By substitution, which for thousands of small matrices is far quicker than LAPACK."""
-    inverse = np.zeros_like(factor)
-    for row in range(factor.shape[-1]):
-        inverse[..., row, row] = 1 / factor[..., row, row]
-        for column in range(row):
-            inner = range(column, row)
-            total = sum(factor[..., row, k] * inverse[..., k, column] for k in inner)
-            inverse[..., row, column] = -total * inverse[..., row, row]
-    return inverse
 
 
 def _shape(dimension: int) -> tuple[int, int]:

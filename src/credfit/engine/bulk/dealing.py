@@ -1,7 +1,5 @@
 """Turn weighted, independent offers into chains of equal weight."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from credfit.arrays import Floats
@@ -10,21 +8,17 @@ CHAINS = 4
 _DRAWS_PER_ESS = 2
 
 
-class Deal(NamedTuple):
-    chains: Floats  # (sources, coordinates, chains, steps)
-    worth: Floats  # (sources,): the least ESS of a mean, by the offers' multiplicities
-
-
 def steps_for(ess: int) -> int:
     """The length of each chain, the same for all the sources of a catalogue."""
     return 2 * -(-_DRAWS_PER_ESS * ess // (2 * CHAINS))
 
 
-def deal(points: Floats, weights: Floats, steps: int, rng: np.random.Generator) -> Deal:
+def deal(points: Floats, weights: Floats, steps: int, rng: np.random.Generator) -> Floats:
     """Take the offers in a random order, each as often as its weight says.
 
     Copies stay side by side, so the chains' own autocorrelation shows what they are worth
-    (the importance Markov chain of Andral et al. 2024).
+    (the importance Markov chain of Andral et al. 2024). The result is (sources, coordinates,
+    chains, steps).
     """
     sources, dimension, count = points.shape
     total = CHAINS * steps
@@ -38,7 +32,18 @@ def deal(points: Floats, weights: Floats, steps: int, rng: np.random.Generator) 
     taken = order.ravel().repeat(copies).reshape(sources, total)
     taken += (dimension - 1) * count * np.arange(sources)[:, None]
     draws = points.take(taken[:, None] + count * np.arange(dimension)[:, None])
-    squares = np.square(draws - draws.mean(axis=2, keepdims=True))
-    shared = squares @ copies.repeat(copies).reshape(sources, total, 1).astype(float)
-    worth = (total * squares.sum(axis=2) / shared[..., 0]).min(axis=1)
-    return Deal(draws.reshape(sources, dimension, CHAINS, steps), worth)
+    return draws.reshape(sources, dimension, CHAINS, steps)
+
+
+def least_worth(points: Floats, weights: Floats) -> Floats:
+    """How many independent draws the offers are worth for the worst mean or variance."""
+    once, twice = weights[..., None], (weights * weights)[..., None]
+    squares = points - points @ once
+    squares *= squares
+    variance = squares @ once
+    squares /= variance
+    worth = 1 / (squares @ twice)
+    squares -= 1
+    squares *= squares
+    least: Floats = np.minimum(worth, (squares @ once) / (squares @ twice)).min(axis=(1, 2))
+    return np.nan_to_num(least)

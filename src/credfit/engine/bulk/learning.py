@@ -4,7 +4,7 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.algebra import diagonal, diagonal_of, effective_count, select
-from credfit.engine.bulk.cloud import Cloud, Frame, cached_runs, heights
+from credfit.engine.bulk.cloud import Cloud, Frame, cached_runs, root_heights
 
 _STEPS = 4
 _DOUBT = 1.5  # effective draws for each coordinate, by which a component keeps its old shape
@@ -22,12 +22,12 @@ def fitted(cloud: Cloud, frame: Frame, points: Floats, weights: Floats, broad: F
     weights, broad = weights.astype(np.float32), broad.astype(np.float32)
     first, second = np.triu_indices(dimension + 1)
     for _ in range(_STEPS):
-        coefficients = cloud.coefficients().astype(np.float32)
+        coefficients = cloud.coefficients()[0].astype(np.float32)
         rest = np.maximum(1 - cloud.weight.sum(axis=1, keepdims=True), 0.02).astype(np.float32)
         sums = np.empty(coefficients.shape)
         for rows in runs:
             forms = coefficients[rows] @ monomials[rows]
-            parts = heights(forms.clip(1e-4, 1e4, out=forms), dimension)
+            parts = np.square(root_heights(forms, dimension), out=forms)
             parts *= (weights[rows] / (parts.sum(axis=1) + rest[rows] * broad[rows]))[:, None]
             sums[rows] = parts @ monomials[rows].mT
         moments = np.empty((*sums.shape[:2], dimension + 1, dimension + 1))

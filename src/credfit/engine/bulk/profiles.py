@@ -9,26 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices
-from credfit.engine.algebra import diagonal_of, normalised, select, times
+from credfit.engine.algebra import definite_inverse, diagonal_of, normalised, select, times
 from credfit.engine.bulk.cloud import Cloud, Frame
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
-import os
-
-G = lambda k, v: type(v)(os.environ.get(k, v))
-_STRIDE = G("H", 0.8)  # local deviations
-_STEPS, _MOST_STEPS = G("WS", 3), 9
-_GROWTH = 1.3  # of the stride, with each step after those
-_STILL_HEAVY = G("SH", -5.0)  # in log mass, against the peak
-_TO_WALL = G("RM", 0.5)
-_LENGTH = G("AL", 0.35)  # of a component along its walk, in strides
-_EVENNESS = G("P0", 0.6)  # a power of the masses: light components are drawn more than they deserve
-_WALL = G("B", 2.0)
-_CW = G("CW", 1.0)
-_CS = G("CS", 1.0)
-_BR = G("BR", 0.03)
-_BOX = G("BOX", 24.0)
+_STRIDE = 0.6  # local deviations
+_EVEN_STEPS, _MOST_STEPS = 4, 11
+_GROWTH = 1.25  # of the stride, with each step after the even ones
+_STILL_HEAVY = -8.0  # in log mass, against the peak
+_TO_WALL = 0.4  # of the way, in one step
+_LENGTH = 0.4  # of a component along its walk, in strides
+_BOX = 24.0  # the curvature that a prior's width stands for
+_EVENNESS = 0.45  # a power of the masses: the tails are drawn more often than they deserve
+_CENTRE = 1.8  # in log mass, for a peak's own component
 
 
 class _Walks(NamedTuple):
@@ -48,7 +42,7 @@ def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
     factor = frame.root[:, None] @ peaks.factor
     covariance = factor @ factor.mT
     means = [(peaks.point - frame.centre[:, None]) @ frame.root.mT]
-    factors = [_CS * _cholesky(covariance)]
+    factors = [_cholesky(covariance)]
     masses = [np.where(peaks.log_mass > -np.inf, peaks.value + _log_volume(factors[0]), -np.inf)]
     source, peak, way = np.nonzero(np.repeat(masses[0][..., None] > -np.inf, 2 * dimension, axis=2))
     sign = np.where(way < dimension, 1.0, -1.0)[:, None]
@@ -61,7 +55,7 @@ def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
         covariance[source, peak],
     )
     heaviest, stride = masses[0].max(axis=1), _STRIDE
-    masses[0] += _CW
+    masses[0] += _CENTRE
     for step in range(1, _MOST_STEPS + 1):
         walks, mean, factor, mass = _step(target, frame, walks, stride)
         shape = sources, 2 * dimension * count
@@ -72,17 +66,16 @@ def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
         ):
             found.append(np.broadcast_to(filler, shape + filler.shape).copy())
             found[-1][walks.source, walks.index] = own
-        going = mass > (-np.inf if step < _STEPS else heaviest[walks.source] + _STILL_HEAVY)
+        going = mass > (-np.inf if step < _EVEN_STEPS else heaviest[walks.source] + _STILL_HEAVY)
         if not going.any():
             break
-        walks, stride = select(walks, going), stride * _GROWTH ** (step >= _STEPS)
+        walks, stride = select(walks, going), stride * _GROWTH ** (step >= _EVEN_STEPS)
     log_mass = np.concatenate(masses, axis=1)
-    cloud = Cloud(
-        normalised(_EVENNESS * log_mass) * (log_mass > -np.inf) * (1 - _BR),
+    return Cloud(
+        normalised(_EVENNESS * log_mass) * (log_mass > -np.inf),
         np.concatenate(means, axis=1),
         np.concatenate(factors, axis=1),
     )
-    return cloud
 
 
 def _step(
@@ -95,12 +88,12 @@ def _step(
     _, value, gradient, root = target.take(walks.source).expand(point, None, exact=True)
     # The walls push the other coordinates inward, as they do the mass.
     below, above = ((1 - walks.is_own) / gap for gap in (point - target.low, target.high - point))
-    stiffness = _WALL * (below * below + above * above) + _BOX * walks.is_own / target.width**2
+    stiffness = below * below + above * above + _BOX * walks.is_own / target.width**2
     rows = np.concatenate([root @ own.factor, np.sqrt(stiffness)[..., None] * own.factor], axis=1)
     curvature = rows.mT @ rows
     usable = np.isfinite(value + gradient.sum(axis=1)) & (diagonal_of(curvature).sum(axis=1) < 1e12)
     identity = np.eye(point.shape[1])
-    covariance = np.linalg.inv(np.where(usable[:, None, None], curvature, 0.0) + 1e-3 * identity)
+    covariance = definite_inverse(np.where(usable[:, None, None], curvature, 0.0) + 1e-3 * identity)
     along = _along(covariance, walks.axis)
     outer = along[:, :, None] * along[:, None]
     across = covariance - outer

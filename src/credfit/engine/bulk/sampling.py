@@ -9,31 +9,30 @@ from credfit.diagnostics import LARGEST_RHAT, Mixing, mixing
 from credfit.engine.algebra import (
     diagonal_of,
     effective_count,
+    gather,
     join,
-    log_sum,
     normalised,
     resample,
     select,
 )
-from credfit.engine.bulk.cloud import Cloud, Frame
-from credfit.engine.bulk.dealing import CHAINS, deal, steps_for
+from credfit.engine.bulk.cloud import SLOTS, Cloud, Frame, Frozen
+from credfit.engine.bulk.dealing import CHAINS, deal, least_worth, steps_for
 from credfit.engine.bulk.learning import fitted
-from credfit.engine.bulk.profiles import traced, G
-from credfit.engine.chains.verdict import misses_a_tail, shortfall
+from credfit.engine.bulk.profiles import traced
+from credfit.engine.chains.verdict import has_wild_weights
 from credfit.engine.modes.peaks import Peaks
-from credfit.engine.proposals.proposal import Batch, Broad, laplace_proposal
+from credfit.engine.proposals.proposal import Broad, laplace_proposal
 from credfit.engine.target import Target
 
 MOST_COORDINATES = 16
 _MOST_PEAKS = 12
 _NEGLIGIBLE = -9.0  # a peak's log share
-_SLOTS = 128  # a batch is cut into equal runs, each drawn from one component
-_BROAD_SLOTS = 3
-_MARGIN = G("MG", 1.5)  # of Kish's count over the ESS: dealing loses some, and the measure is noisy
+_MARGIN = 1.35  # of Kish's count over the ESS: dealing loses some, and the measure is noisy
+_MOMENT_MARGIN = 1.1
 # The most offers for each effective draw, on the traced proposal and on each one learned after it.
-_PATIENCE = (G("PA", 5.0), 8.0, 14.0, 24.0)
-_HELD_VALUES = 2**21
-LOG = []
+_PATIENCE = (8.0, 12.0, 20.0, 40.0)
+_LESSON = 768
+_HELD_VALUES = 2**22
 
 
 class Bulk(NamedTuple):
@@ -47,50 +46,40 @@ class Bulk(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """Each source's frozen proposal."""
+    """Each source's proposal."""
 
     sources: Indices
     frame: Frame
     broad: Broad
-    cloud: Cloud
-    slots: Indices  # the component of each; one past the last stands for the broad one
+    frozen: Frozen
+
+
+class _Offers(NamedTuple):
+    points: Floats
+    log_weight: Floats
+
+
+class _Lesson(NamedTuple):
+    rows: Indices  # of the plan
+    points: Floats
+    weights: Floats
 
 
 def sample_in_bulk(
     target: Target, peaks: Peaks, wanted: Mask, ess: int, rng: np.random.Generator
 ) -> Bulk:
     sampler = _Sampler(target, ess, rng)
-    peaks = peaks._replace(
-        log_mass=np.where(peaks.log_share > _NEGLIGIBLE, peaks.log_mass, -np.inf)
-    )
-    counts = np.count_nonzero(peaks.log_mass > -np.inf, axis=1)
+    log_mass = np.where(peaks.log_share > _NEGLIGIBLE, peaks.log_mass, -np.inf)
+    peaks, counts = peaks._replace(log_mass=log_mass), np.isfinite(log_mass).sum(axis=1)
+    size = max(1, _HELD_VALUES // (4 * ess * (target.dimension + 2)))
     for fewest, most in ((1, 1), (2, 3), (4, _MOST_PEAKS)):
         group = np.flatnonzero(wanted & (counts >= fewest) & (counts <= most))
-        size = max(1, _HELD_VALUES // (4 * ess * (target.dimension + 2)))
         for rows in np.array_split(group, -(-len(group) // size)) if len(group) else ():
-            own = select(peaks, np.s_[rows, : counts[rows].max()])
+            own, part = select(peaks, np.s_[rows, : counts[rows].max()]), target.take(rows)
             frame = Frame(own.point[:, 0], own.root[:, 0], own.factor[:, 0])
-            part = target.take(rows)
-            broad = laplace_proposal(part, own).broad
-            sampler.run(_planned(rows, frame, broad, traced(part, own, frame), rng), 0)
+            frozen = Frozen.of(traced(part, own, frame), frame, rng)
+            sampler.run(_Plan(rows, frame, laplace_proposal(part, own).broad, frozen))
     return sampler.found
-
-
-def _planned(
-    sources: Indices, frame: Frame, broad: Broad, cloud: Cloud, rng: np.random.Generator
-) -> _Plan:
-    """Round the weights to whole slots, and drop the components that get none."""
-    count = cloud.weight.shape[1]
-    rest = np.maximum(1 - cloud.weight.sum(axis=1, keepdims=True) - _BROAD_SLOTS / _SLOTS, 0)
-    chosen = resample(np.hstack([cloud.weight, rest]), _SLOTS - _BROAD_SLOTS, rng)
-    flat = chosen + (count + 1) * np.arange(len(chosen))[:, None]
-    shares = np.bincount(flat.ravel(), minlength=len(chosen) * (count + 1)).reshape(-1, count + 1)
-    kept = (-shares[:, :-1]).argsort(axis=1)[:, : np.count_nonzero(shares[:, :-1], axis=1).max()]
-    cloud = cloud._replace(weight=shares[:, :-1] / _SLOTS)
-    cloud = select(cloud, (np.arange(len(chosen))[:, None], kept))
-    ends = cloud.weight.cumsum(axis=1) * _SLOTS
-    slots = np.count_nonzero(ends[:, None] <= np.arange(_SLOTS)[:, None], axis=2)
-    return _Plan(sources, frame, broad, cloud, slots)
 
 
 class _Sampler:
@@ -101,79 +90,90 @@ class _Sampler:
         mixed = Mixing(*np.empty((3, *chains.shape[:2])))
         self.found = Bulk(np.zeros(count, dtype=bool), chains, mixed, *np.empty((2, count)))
 
-    def run(self, plan: _Plan, rounds: int) -> None:
-        """Draw until each source is done, or has shown that its proposal must be learned anew."""
-        needed = _MARGIN * self.ess
-        offers = self._draw(plan, needed * (1.4 + rounds))
-        LOG.append((rounds, len(plan.sources)))
-        while True:
-            count, log_weight = offers.log_density.shape[1], offers.log_weight
-            weights = normalised(log_weight)
-            effective = effective_count(weights) * (log_weight.max(axis=1) > -np.inf)
-            wanted = count * np.maximum(needed / effective, 1)
-            failed = ~(wanted < _PATIENCE[rounds] * self.ess * 1.2)
-            if len(rows := np.flatnonzero((effective >= needed) & ~failed)):
-                failed[rows] = misses_a_tail(offers.points[rows], log_weight[rows])
-                rows = rows[~failed[rows]]
-                self._finish(plan.sources[rows], offers.points[rows], weights[rows])
-                done = plan.sources[rows]
-                self.found.log_evidence[done] = log_sum(log_weight[rows]) - np.log(count)
-                self.found.log_evidence_error[done] = np.sqrt(1 / effective[rows] - 1 / count)
-            if rounds + 1 < len(_PATIENCE) and len(
-                rows := np.flatnonzero(failed & (effective > 0))
-            ):
-                self.run(self._learned(select(plan, rows), select(offers, rows)), rounds + 1)
-            if not len(rows := np.flatnonzero(~failed & ~self.found.done[plan.sources])):
+    def run(self, plan: _Plan) -> None:
+        """Only draws from one frozen proposal count, so that no source is fitted to its own luck."""
+        for rounds, patience in enumerate(_PATIENCE):
+            lessons = self._sample(plan, (2.4 + rounds) * self.ess, patience * self.ess)
+            if not lessons or patience == _PATIENCE[-1]:
                 return
-            plan, offers = select(plan, rows), select(offers, rows)
-            more = max(1.05 * float(np.median(wanted[rows])) - count, 0.2 * count)
+            lesson = join(lessons, axis=0)
+            plan = self._learned(select(plan, lesson.rows), lesson)
+
+    def _sample(self, plan: _Plan, first: float, most: float) -> list[_Lesson]:
+        """Draw until each source is done, or has shown that it needs a better proposal."""
+        offers, places, lessons = self._draw(plan, first), np.arange(len(plan.sources)), []
+        while True:
+            count = offers.log_weight.shape[1]
+            lack, weights = self._finish(plan.sources, offers)
+            going = ~self.found.done[plan.sources] & ~np.isnan(lack)
+            failed = going & ~(count * np.maximum(lack, 1.2) < most)
+            if len(rows := np.flatnonzero(failed)):
+                # By the roots of the weights, so that both the heavy and the light are kept.
+                roots = np.sqrt(weights[rows])
+                kept = resample(roots, _LESSON, self.rng)
+                shares = normalised(np.log(gather(roots, kept)))
+                lessons.append(_Lesson(places[rows], gather(offers.points[rows], kept), shares))
+            if not len(rows := np.flatnonzero(going & ~failed)):
+                return lessons
+            plan, offers, places = select(plan, rows), select(offers, rows), places[rows]
+            more = count * max(1.05 * float(np.median(lack[rows])) - 1, 0.3)
             offers = join([offers, self._draw(plan, more)], axis=-1)
 
-    def _draw(self, plan: _Plan, count: float) -> Batch:
-        target, (_, frame, broad, cloud, slots) = self.target.take(plan.sources), plan
-        each, components = max(1, round(count / _SLOTS)), cloud.weight.shape[1]
-        points = cloud.draw(frame, slots % components, each, self.rng)
-        first = int((slots == components).argmax(axis=1).min())
-        others = broad.draw(target, self.rng, (_SLOTS - first) * each)
-        last = points[:, :, first:]
-        np.copyto(
-            last, others.reshape(last.shape), where=slots[:, None, first:, None] == components
-        )
+    def _draw(self, plan: _Plan, count: float) -> _Offers:
+        target, (_, frame, broad, frozen) = self.target.take(plan.sources), plan
+        each = max(1, round(count / SLOTS))
+        points = frozen.draw(each, self.rng)
+        first = int(frozen.is_broad.argmax(axis=1).min())
+        last, is_broad = points[:, :, first:], frozen.is_broad[:, None, first:, None]
+        others = broad.draw(target, self.rng, (SLOTS - first) * each)
+        np.copyto(last, others.reshape(last.shape), where=is_broad)
         points = points.reshape(*points.shape[:2], -1)
         log_prior = target.log_prior(points)
-        density = cloud.density(frame, points)
-        density += _broad_density(target, plan, points, log_prior) * (
-            1 - cloud.weight.sum(axis=1, keepdims=True)
-        )
-        log_proposal = np.log(density, out=density) + _log_scale(frame)
-        return Batch(points, target.log_density(points, log_prior), log_proposal)
+        density = _broad_density(target, plan, points, log_prior)
+        density *= frozen.is_broad.mean(axis=1, keepdims=True)
+        density += frozen.density(frame, points)
+        log_weight = target.log_density(points, log_prior) - np.log(density, out=density)
+        return _Offers(points, np.fmax(log_weight - _log_scale(frame), -np.inf))
 
-    def _finish(self, sources: Indices, points: Floats, weights: Floats) -> None:
-        if not len(sources):
-            return
-        chains, worth = deal(points, weights, steps_for(self.ess), self.rng)
-        mixed = mixing(self.target.present(chains))
-        done = ((shortfall(mixed, self.ess) <= 1) & (mixed.rhat < LARGEST_RHAT)).all(axis=1)
-        LOG.append((-1, len(sources)))
-        self.found.done[sources] = done & (worth >= self.ess)
-        self.found.chains[sources] = chains
-        for kept, measure in zip(self.found.mixed, mixed, strict=True):
-            kept[sources] = measure
+    def _finish(self, sources: Indices, offers: _Offers) -> tuple[Floats, Floats]:
+        """Deal out those that have enough. Returns how much the offers must grow, and weights."""
+        found, (points, log_weight) = self.found, offers
+        top, count = log_weight.max(axis=1), log_weight.shape[1]
+        weights = np.exp(np.maximum(log_weight - top[:, None], -300))
+        total = weights.sum(axis=1)
+        weights /= total[:, None]
+        effective = effective_count(weights)
+        lack = _MARGIN * self.ess / effective
+        if not len(rows := np.flatnonzero(lack <= 1)):
+            return lack, weights
+        lack[rows] = _MOMENT_MARGIN * self.ess / least_worth(points[rows], weights[rows])
+        lack[rows[has_wild_weights(log_weight[rows], weights[rows], points.shape[1])]] = np.inf
+        if not len(rows := np.flatnonzero(lack <= 1)):
+            return lack, weights
+        own = sources[rows]
+        chains = deal(points[rows], weights[rows], steps_for(self.ess), self.rng)
+        mixed = mixing(self.target.present(chains), tails=False)
+        has_mixed = (mixed.bulk_ess >= self.ess) & (mixed.rhat < LARGEST_RHAT)
+        found.done[own], found.chains[own] = has_mixed.all(axis=1), chains
+        for kept, measure in zip(found.mixed, mixed, strict=True):
+            kept[own] = measure
+        found.log_evidence[own] = top[rows] + np.log(total[rows] / count)
+        found.log_evidence_error[own] = np.sqrt(1 / effective[rows] - 1 / count)
+        return lack, weights
 
-    def _learned(self, plan: _Plan, offers: Batch) -> _Plan:
-        target, (sources, frame, broad, cloud, _) = self.target.take(plan.sources), plan
-        weights = normalised(np.fmax(0.9 * offers.log_density - offers.log_proposal, -np.inf))
-        density = _broad_density(target, plan, offers.points, target.log_prior(offers.points))
-        learned = fitted(cloud, frame, offers.points, weights, density)
+    def _learned(self, plan: _Plan, lesson: _Lesson) -> _Plan:
+        target, cloud = self.target.take(plan.sources), plan.frozen.cloud
+        density = _broad_density(target, plan, lesson.points, target.log_prior(lesson.points))
+        learned = fitted(cloud, plan.frame, lesson.points, lesson.weights, density)
         # The tails keep their place, though few draws have fallen there.
-        learned = learned._replace(weight=0.8 * learned.weight + 0.2 * cloud.weight)
-        return _planned(sources, frame, broad, learned, self.rng)
+        learned = Cloud(0.7 * learned.weight + 0.3 * cloud.weight, *learned[1:])
+        return plan._replace(frozen=Frozen.of(learned, plan.frame, self.rng))
 
 
 def _broad_density(target: Target, plan: _Plan, points: Floats, log_prior: Floats) -> Floats:
     """On the frame's axes."""
     log_density = plan.broad.log_density(target, points, log_prior) - _log_scale(plan.frame)
-    density: Floats = np.exp(log_density.clip(-80, 80))
+    density: Floats = np.exp(log_density.clip(-80, 80, out=log_density), out=log_density)
     return density
 
 

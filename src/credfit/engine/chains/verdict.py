@@ -45,11 +45,18 @@ def misses_a_tail(points: Floats, log_weight: Floats) -> Mask:
     variance_shares = offsets * offsets * weights[:, None]
     variance_shares /= variance_shares.sum(axis=2, keepdims=True)
     influence = (variance_shares.max(axis=1) * heavy).max(axis=1) * np.sqrt(weights.shape[1])
-    wild = weights.max(axis=1) * weights.shape[1] > _HARMLESS_WEIGHT * slack**2
-    if wild.any():
-        wild &= ~(pareto_k(log_weight) < _LARGEST_PARETO_K)
+    wild = has_wild_weights(log_weight, weights, points.shape[1])
     result: Mask = wild | (influence > _LARGEST_INFLUENCE * slack)
     return result
+
+
+def has_wild_weights(log_weight: Floats, weights: Floats, dimension: int) -> Mask:
+    """Whether the largest weights are heavy, and suggest that there are far heavier ones."""
+    heaviest = weights.max(axis=1) * weights.shape[1]
+    wild: Mask = heaviest > _HARMLESS_WEIGHT * unevenness(dimension) ** 2
+    if wild.any():
+        wild[wild] = ~(pareto_k(log_weight[wild]) < _LARGEST_PARETO_K)
+    return wild
 
 
 def mixing_findings(mixed: Mixing, ess: int) -> list[Finding]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import diagonal, diagonal_of, times, triangular_root
+from credfit.engine.algebra import definite_inverse, diagonal, diagonal_of, times, triangular_root
 from credfit.engine.differences import Expansion
 from credfit.engine.target import Target
 
@@ -112,7 +112,7 @@ def _solve(here: Local, added: Floats, goal: Floats) -> Floats:
     system = here.curvature + diagonal(added)
     scale = diagonal_of(system) ** -0.5
     with suppress(np.linalg.LinAlgError):
-        inverse = np.linalg.inv(system * scale[:, None] * scale[..., None])
+        inverse = definite_inverse(system * scale[:, None] * scale[..., None])
         if np.abs(inverse).max() < _WELL_CONDITIONED:
             return scale * times(inverse, scale * goal)
     inverse = np.linalg.inv(here.whole_root(added))
