@@ -15,7 +15,10 @@ from benchmarks.suites import (
     judging,
     narrowing,
     noise,
+    plots,
+    population,
     posteriordb,
+    reading,
     unbatched,
 )
 from validation.problem import MissingData
@@ -30,7 +33,10 @@ SUITES = {
     "narrowing": narrowing,
     "noise": noise,
     "judging": judging,
+    "plots": plots,
+    "reading": reading,
     "catalogue": catalogue,
+    "population": population,
 }
 
 

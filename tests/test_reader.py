@@ -113,7 +113,7 @@ REFUSED = [
     (CLEAN + "3,,1\n3,4,-1\n3,4,-2\n", r"line 6 \(and 1 more\), column 'err': -1 cannot"),
     (CLEAN + "3,inf,1\n", "line 5, column 'y': inf is not finite"),
     (CLEAN + "<6.6,3,1\n", "line 5, column 'x': <6.6 is a limit"),
-    (HEADER + "\n3,<6.6,\n" + ROWS, "line 2, column 'err': a blank .* limit_sigma=3"),
+    (HEADER + "\n3,<6.6,\n" + ROWS, "line 2, column 'err': the limit .* limit_sigma=3"),
     (CLEAN + "3,4,<0.1\n", "line 5, column 'err': <0.1 is a limit, but 'y' has another"),
     (CLEAN + "3,± 1,1\n", "line 5, column 'y': ± 1 is not a plain number"),
     (CLEAN + "3,12²,1\n", "'12²' is not a number"),

@@ -19,17 +19,31 @@ class _Command(NamedTuple):
     groups: dict[str, options.Options]
 
 
-_SHARED = {"noise and limits": options.NOISE, "the file": options.FILE}
+_SHARED = {
+    "parameters": options.PARAMETERS,
+    "noise and limits": options.NOISE,
+    "the file": options.FILE,
+}
 _COMMANDS = {
     "fit": _Command(
         "fit a model to columns of a table",
         'data.csv "m*x + b" --x time --y flux --errors flux_err --prior m=-10,10',
         {
             "columns": options.COLUMNS,
-            "parameters": options.PARAMETERS,
             **_SHARED,
             "the run": options.RUN | options.SINGLE_RUN,
             "the result": options.RESULT | options.SAVE,
+        },
+    ),
+    "catalogue": _Command(
+        "fit a model to each row of a table of sources",
+        "galaxies.csv greybody --band S100=100 S250=250 S500=500 --constant z=redshift \\\n"
+        "    --prior flux=0,50 --prior T=5,60 --prior beta=0,4 --output fits.ecsv",
+        {
+            "columns": options.BANDS,
+            **_SHARED,
+            "the run": options.RUN | options.STORE,
+            "the result": options.TABLE | options.RESULT | options.SAVE,
         },
     ),
     "show": _Command(

@@ -27,6 +27,15 @@ def check_destinations(arguments: Namespace) -> None:
             from credfit.files.writing import table_writer
 
             table_writer(path)
+        elif option == "report":
+            from credfit.results.reportable import report_destination
+
+            report_destination(path)
+
+
+def keeps_rows(arguments: Namespace) -> bool:
+    """Whether each source's result goes to a file."""
+    return any(getattr(arguments, key, None) for key in ("output", "save", "store"))
 
 
 def keep(result: Any, arguments: Namespace, **report: Any) -> None:

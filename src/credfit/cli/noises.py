@@ -73,8 +73,8 @@ def _deviation(text: str) -> float:
     return value
 
 
-def parse_calibration(text: str | None, groups: str | Sequence[str] | None) -> Any:
-    """A Dataset's ``calibration``; ``groups`` is a column, or each point's label."""
+def parse_calibration(text: str | None, groups: str | None) -> Any:
+    """The ``calibration`` of ``cf.read``, where ``groups`` is a column."""
     if text is None:
         return None
     deviations: Any = _relative(text)
@@ -85,3 +85,14 @@ def parse_calibration(text: str | None, groups: str | Sequence[str] | None) -> A
     if groups is None:
         return read_matrix(text) if deviations is None else deviations
     return (text if deviations is None else deviations), groups
+
+
+def parse_band_calibration(text: str | None, bands: Sequence[str]) -> Any:
+    """A Dataset's ``calibration``. A band is in the group whose name its own begins with."""
+    if text is None or "=" not in text:
+        return parse_calibration(text, None)
+    deviations = by_name("--calibration", each_setting([text]), _deviation)
+    groups = [max(filter(band.startswith, deviations), key=len, default="") for band in bands]
+    if unused := [name for name in deviations if name not in groups]:
+        raise InputError(f"--calibration: no band's column begins with {unused[0]!r}")
+    return deviations | {"": 0.0}, groups

@@ -9,7 +9,7 @@ from credfit import Posterior
 from credfit.cli.formula import typed_name, with_typed_names
 
 if TYPE_CHECKING:
-    from credfit import Estimate
+    from credfit import Catalogue, Estimate
 
 
 def as_text(posterior: Posterior, estimate: "Estimate | None") -> str:
@@ -27,7 +27,31 @@ def as_json(record: dict[str, Any]) -> str:
 
 def record_of(result: Any) -> dict[str, Any]:
     """What --json says of any result."""
-    return posterior_record(result) if isinstance(result, Posterior) else _frequentist(result)
+    if isinstance(result, credfit.Estimate):
+        return _frequentist(result)
+    return posterior_record(result) if isinstance(result, Posterior) else catalogue_record(result)
+
+
+def catalogue_text(catalogue: "Catalogue", *, with_rows: bool) -> str:
+    parts = [with_typed_names(str(catalogue), pad=True)]
+    if with_rows:
+        shown = [f"{name}_{end}" for name in catalogue.names for end in ("mean", "sd")]
+        rows = catalogue.summary()[[*shown, "verdict"]].reset_index()
+        parts.insert(0, rows.to_string(index=False, na_rep="", float_format="{:.6g}".format))
+    return "\n\n".join(parts)
+
+
+def catalogue_record(catalogue: "Catalogue") -> dict[str, Any]:
+    rows = catalogue.summary().reset_index().to_dict("records")
+    result = {
+        "sources": [
+            {key: _strict(cell) if isinstance(cell, float) else cell for key, cell in row.items()}
+            for row in rows
+        ],
+        "sources_converged": int(catalogue.converged.sum()),
+        "notes": [*map(with_typed_names, catalogue.notes)],
+    }
+    return posterior_record(catalogue.hyper) | result if hasattr(catalogue, "hyper") else result
 
 
 def posterior_record(posterior: Posterior, estimate: "Estimate | None" = None) -> dict[str, Any]:

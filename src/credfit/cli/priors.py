@@ -1,7 +1,7 @@
 """The texts of --prior and --constraint."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from credfit import priors
 from credfit.cli.formula import parse_condition, python_name
@@ -18,12 +18,21 @@ _FORMS = (
 )
 
 
+class FromColumns(NamedTuple):
+    """A prior for each source. Each setting is a number, or the name of a column."""
+
+    family: Callable[..., Any]
+    settings: list[float | str]
+
+
 def parse_priors(
-    texts: Sequence[str], constraints: Sequence[str], parse: Callable[[str], Any] | None = None
+    texts: Sequence[str], constraints: Sequence[str], *, per_source: bool = False
 ) -> dict[Any, Any]:
-    """The ``priors`` of a fit. ``parse`` stands in for ``parse_prior``."""
+    """The ``priors`` of a fit. With ``per_source``, some may be ``FromColumns``."""
     found: dict[Any, Any] = {}
-    for names, prior in by_name("--prior", texts, parse or parse_prior).items():
+    for names, prior in by_name(
+        "--prior", texts, _own_prior if per_source else parse_prior
+    ).items():
         several = tuple(python_name(name.strip()) for name in names.split(","))
         if len(several) == 1 or isinstance(prior, priors.JointNormal | priors.Ordered):
             found[several if len(several) > 1 else names] = prior
@@ -36,41 +45,56 @@ def parse_priors(
     return found
 
 
-def parse_prior(text: str, number: Callable[[str], Any] = number) -> Any:
-    """``number`` gives the value of each number in it."""
+def parse_prior(text: str) -> Any:
     if names_a_file(text):
         return from_file(text)
     call = parse_call("ordered()" if text.lower() == "ordered" else text)
     if call.family in _COMPOUND:
-        return _COMPOUND[call.family](call, number)
+        return _COMPOUND[call.family](call)
     if call.family.startswith(("stats.", "scipy.")):
-        return _from_scipy(call, number)
+        return _from_scipy(call)
     if call.family in _OF_NUMBERS:
-        arguments, keywords = _numbers(call, number)
+        arguments, keywords = _numbers(call)
         return constructed(getattr(priors, _OF_NUMBERS[call.family]), *arguments, **keywords)
     if len(call.arguments) == 1 and not call.keywords:
-        value = number(text if call.name else call.arguments[0])
-        return finite(str(value))
+        return finite(text if call.name else call.arguments[0])
     if call.name or call.keywords or len(call.arguments) != 2:
         raise InputError(_FORMS)
     return tuple(map(number, call.arguments))
 
 
-def _numbers(call: Call, number: Callable[[str], Any]) -> tuple[list[Any], dict[str, Any]]:
-    return [*map(number, call.arguments)], {key: number(t) for key, t in call.keywords.items()}
+def _own_prior(text: str) -> Any:
+    call = parse_call(text)
+    family = _OF_NUMBERS.get(call.family or "uniform")
+    if family and len(call.arguments) == 2 and not call.keywords:
+        settings = [_number_or_name(argument) for argument in call.arguments]
+        if any(isinstance(setting, str) for setting in settings):
+            return FromColumns(getattr(priors, family), settings)
+    return parse_prior(text)
 
 
-def _truncated(call: Call, number: Callable[[str], Any]) -> Any:
-    bounds, keywords = _numbers(call._replace(arguments=call.arguments[1:]), number)
-    whole = [parse_prior(text, number) for text in call.arguments[:1]]
+def _number_or_name(text: str) -> float | str:
+    try:
+        return number(text)
+    except InputError:
+        return text
+
+
+def _numbers(call: Call, read: Callable[[str], Any] = number) -> tuple[list[Any], dict[str, Any]]:
+    return [*map(read, call.arguments)], {key: read(t) for key, t in call.keywords.items()}
+
+
+def _truncated(call: Call) -> Any:
+    bounds, keywords = _numbers(call._replace(arguments=call.arguments[1:]))
+    whole = [parse_prior(text) for text in call.arguments[:1]]
     return constructed(priors.Truncated, *whole, *bounds, **keywords)
 
 
-def _ordered(call: Call, number: Callable[[str], Any]) -> Any:
-    return priors.Ordered(parse_prior(",".join(call.arguments), number) if call.arguments else None)
+def _ordered(call: Call) -> Any:
+    return priors.Ordered(parse_prior(",".join(call.arguments)) if call.arguments else None)
 
 
-def _joint_normal(call: Call, number: Callable[[str], Any]) -> Any:
+def _joint_normal(call: Call) -> Any:
     def nested(text: str) -> Any:
         return [*map(nested, parse_call(text).arguments)] if text[:1] == "[" else number(text)
 
@@ -78,7 +102,7 @@ def _joint_normal(call: Call, number: Callable[[str], Any]) -> Any:
     return constructed(priors.JointNormal, *arguments, **keywords)
 
 
-def _tabulated(call: Call, _: Callable[[str], Any]) -> Any:
+def _tabulated(call: Call) -> Any:
     from credfit.files.columns import ReadOptions, open_columns
 
     if len(call.arguments) not in (1, 3) or call.keywords:
@@ -88,13 +112,13 @@ def _tabulated(call: Call, _: Callable[[str], Any]) -> Any:
         return priors.Tabulated(*(columns.plain(name).values for name in names or ("col1", "col2")))
 
 
-def _from_scipy(call: Call, number: Callable[[str], Any]) -> Any:
+def _from_scipy(call: Call) -> Any:
     from scipy import stats
 
     name = call.name.rpartition(".")[2]
     if not isinstance(family := getattr(stats, name, None), stats.rv_continuous):
         raise InputError(f"scipy.stats has no continuous distribution called {name}")
-    arguments, keywords = _numbers(call, number)
+    arguments, keywords = _numbers(call)
     try:
         return family(*arguments, **keywords)
     except TypeError:

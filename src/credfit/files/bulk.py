@@ -20,6 +20,7 @@ from credfit.files.lines import SUMMARY, WHITESPACE
 
 _COMMENT_STARTS = ("#", "%", "\\", "//")
 _CHECKED_ROWS = 100
+_CACHED_BYTES = 2**18
 
 
 class Bulk(Delimited):
@@ -65,15 +66,17 @@ class Bulk(Delimited):
 
     def _parse(self, **options: Any) -> pd.DataFrame:
         separator = self.layout.separator
+        top = "".join(islice(self.lines(), self.layout.first_line + _CHECKED_ROWS))
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
                 self._path,
                 sep=r"\s+" if separator == WHITESPACE else separator,
                 header=None,
                 skiprows=self.layout.first_line - 1,
-                skipinitialspace=True,
                 compression=None,
-                encoding_errors="replace",
+                # Either slows pandas down, so they are only for files that need them.
+                skipinitialspace=separator != WHITESPACE and f"{separator} " in top,
+                encoding_errors="replace" if "\ufffd" in top else "strict",
                 **options,
             )
 
@@ -122,8 +125,8 @@ def _text_hides_rows(frame: pd.DataFrame, content: mmap.mmap, above: str, layout
         return True  # such cells may have spaces in them
     if not holds('"'):
         return False
-    line_ends = np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n"))
-    if line_ends + 1 == above.count("\n") + len(frame):
+    lines = _count("\n", content) + (content[-1:] != b"\n")
+    if lines == above.count("\n") + len(frame):
         return False
     return any(cells.astype("str").str.contains("[\r\n]").any() for _, cells in texts.items())
 
@@ -134,10 +137,15 @@ def _has_gaps(frame: pd.DataFrame, content: mmap.mmap, above: str, layout: Layou
     if suspects.size == 0:
         return False
     rows, width = frame.shape
-    codes = np.frombuffer(content, np.uint8)
     if layout.separator == WHITESPACE:
-        ink = codes > ord(" ")
+        ink = np.frombuffer(content, np.uint8) > ord(" ")
         words = np.count_nonzero(ink[1:] > ink[:-1]) + ink[0]
         return bool(words - len(above.split()) != rows * width)
-    separators = np.count_nonzero(codes == ord(layout.separator)) - above.count(layout.separator)
+    separators = _count(layout.separator, content) - above.count(layout.separator)
     return bool(separators != rows * (width - 1) or frame.iloc[suspects].isna().all(axis=1).any())
+
+
+def _count(character: str, content: mmap.mmap) -> int:
+    codes = np.frombuffer(content, np.uint8)
+    pieces = np.array_split(codes, len(codes) // _CACHED_BYTES + 1)
+    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)

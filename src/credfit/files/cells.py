@@ -29,7 +29,7 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
 _WITH_POINT = _number_pattern(".")
 _WITH_COMMA = re.compile(rf"(?!.*,$){_number_pattern(',').pattern}")
 
-_PLAIN_SIGNS = str.maketrans("−–⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹≤≥≲≳", "---+0123456789<><>", "${}")
+_PLAIN_SIGNS = str.maketrans("−–⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹≤≥≲≳．－＋", "---+0123456789<><>.-+", "${}")
 _PLAIN_SPELLINGS = [
     (re.compile(pattern), plain)
     for pattern, plain in [
@@ -40,6 +40,7 @@ _PLAIN_SPELLINGS = [
         (r"\\[,; ]|\\(?=%)|(?<!\d) +| +(?!\d)", ""),
     ]
 ]
+_SIGN = re.compile(r"[^\w.,;|\s]|\dx|[^ -~]")  # which every such cell has, and few others
 _SUPERSCRIPT = re.compile("[⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 # In 1.2 ± 0.1 × 10^3, nothing says whether the power belongs to the value too.
 _UNBRACKETED = re.compile(r"[^(^]*(?:±|\\pm|\+/?-)[^^]*10\^.*")
@@ -81,7 +82,7 @@ def _is_plain(cell: str) -> bool:
 
 def _parts(cell: str) -> dict[str, str] | None:
     """The pieces of a cell that holds more than a plain number, or None if it is text."""
-    if len(cell) > _LONGEST_CELL or not any(map(str.isdigit, cell)):
+    if len(cell) > _LONGEST_CELL or not _SIGN.search(cell) or cell[:1].isalpha():
         return None
     text = _SUPERSCRIPT.sub(r"^\g<0>", cell).translate(_PLAIN_SIGNS)
     if _UNBRACKETED.fullmatch(text):
@@ -123,12 +124,17 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     return marks
 
 
+def shows_grouping(cells: Iterable[str]) -> bool:
+    """Whether some number has both marks, so that one of them must group its thousands."""
+    return any("," in cell and "." in cell and _is_plain(cell) for cell in cells)
+
+
 @dataclass(frozen=True)
 class Notation:
     """How one file writes numbers."""
 
     decimal: str | None  # None where the file leaves it in doubt
-    stated: bool  # whether the user gave the mark, so that the other one groups thousands
+    grouped: bool  # whether the other mark is known to group thousands
     missing: frozenset[str]
 
     def read(self, cell: str) -> float | Cell:
@@ -171,7 +177,7 @@ class Notation:
         readings = _readings(text)
         if len(readings) == 1 or not ("." in text or "," in text):
             return readings[0]
-        if self.decimal and (self.stated or self.decimal in text):
+        if self.decimal and (self.grouped or self.decimal in text):
             return self.decimal
         raise InputError(
             f"{text!r} may hold a decimal mark or a thousands separator; "
@@ -187,4 +193,4 @@ def _why_not_a_number(cell: str) -> str:
         )
     if _DATE.match(cell):
         return f"{shown} is a date or a time; add a column of plain numbers, such as days"
-    return f"{shown} is not a number; write it like -1234.5, or name it with --missing"
+    return f'{shown} is not a number; write it like -1234.5, or add --missing "{cell[:40]}"'

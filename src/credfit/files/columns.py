@@ -11,7 +11,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.errors import InputError
-from credfit.files.cells import MISSING_WORDS, Cell, Notation
+from credfit.files.cells import MISSING_WORDS, Cell, Notation, shows_grouping
 from credfit.files.column_units import checked_unit
 from credfit.files.conditions import ORDERINGS, Condition, as_number, parse_condition
 from credfit.files.fillers import find_fillers
@@ -77,7 +77,7 @@ class Columns:
         self.table, self.options, self._missing_words = table, options, words
         self.notes = list(table.notes)
         self._units = {self.find(name): checked_unit(unit) for name, unit in options.units.items()}
-        self._rows: Indices | None = None
+        self.rows: Indices | None = None  # of the file, unless they are all of them
         for condition in where:
             if not (rows := np.flatnonzero(self.meets(condition))).size:
                 seen = list(dict.fromkeys(self.texts(condition.column)))
@@ -86,7 +86,7 @@ class Columns:
                     + ", ".join(map(repr, seen[:8]))
                     + ", ..." * (len(seen) > 8)
                 )
-            self._rows = rows if self._rows is None else self._rows[rows]
+            self.rows = rows if self.rows is None else self.rows[rows]
 
     def find(self, name: str) -> int:
         return find_column(self.table.names, name, self.table.remark)
@@ -121,7 +121,7 @@ class Columns:
         for filler in map(as_number, self.options.missing):
             if filler is not None:
                 with np.errstate(over="ignore"):  # 1e99 against float32
-                    absent = values == filler
+                    absent = np.isinf(values) if np.isinf(filler) else values == filler
                 values = np.where(absent, np.nan, values)
                 more[:2] = [np.where(absent | (bar == filler), np.nan, bar) for bar in more[:2]]
         return Column(name, self._units.get(index, self.table.unit(index)), values, *more)
@@ -131,8 +131,17 @@ class Columns:
         column = self.column(name)
         if column.side is not None:
             self.refuse(column.side != 0, name, "is a limit, which only a measurement can be")
+        if flags := self.limit_flags(name):
+            flagged = np.array([cell[:1] in ("<", ">") for cell in self.texts(flags)], dtype=bool)
+            reason = f'is a limit, says {flags!r}; choose the other rows with --where "{flags}="'
+            self.refuse(flagged, name, reason)
         self.refuse_bare_errors(column)
         return column
+
+    def limit_flags(self, name: str) -> str | None:
+        """The column of < and > that goes with another, as MRT and VizieR name it."""
+        flags = f"l_{self.title(name)}"
+        return flags if flags in self.table.names else None
 
     def refuse_bare_errors(self, column: Column) -> None:
         if column.plus is not None:
@@ -146,11 +155,9 @@ class Columns:
 
     def screen(self, name: str, values: Floats, used: Mask) -> None:
         """Refuse infinities and fillers in the ``used`` rows, and note the doubtful ones."""
-        if not used.any():
-            return
-        reason = "is not finite; correct it, or name it with --missing"
+        reason = 'is not finite; correct it, or add --missing "inf"'
         self.refuse(np.isinf(values) & used, name, reason)
-        unlikely, doubtful = find_fillers(values if used.all() else values[used], self.options.keep)
+        unlikely, doubtful = find_fillers(values, used, self.options.keep)
         for filler in unlikely:
             self.refuse(
                 (values == filler) & used,
@@ -164,27 +171,26 @@ class Columns:
             for filler in doubtful
         ]
 
-    def refuse(self, bad: Mask, name: str, reason: str) -> None:
-        """Raise an error that shows the first ``bad`` cell of a column."""
+    def refuse(self, bad: Mask, name: str, reason: str, subject: str = "") -> None:
+        """Raise an error that shows the first ``bad`` cell of a column, or else ``subject``."""
         if bad.any():
             first, others = int(bad.argmax()), np.count_nonzero(bad) - 1
             more = f" (and {others} more)" if others else ""
-            cell = self.texts(name)[first] or "a blank"
+            cell = subject or self.texts(name)[first] or "a blank"
             raise InputError(f"{self._place(first)}{more}, column {name!r}: {cell} {reason}")
 
     def _place(self, row: int) -> str:
-        return self.table.place(row if self._rows is None else int(self._rows[row]))
+        return self.table.place(row if self.rows is None else int(self.rows[row]))
 
     def _selected(self, cells: Any) -> Any:
-        if self._rows is None:
+        if self.rows is None:
             return cells
-        return (
-            cells[self._rows] if isinstance(cells, np.ndarray) else [cells[i] for i in self._rows]
-        )
+        return cells[self.rows] if isinstance(cells, np.ndarray) else [cells[i] for i in self.rows]
 
     def _parsed(self, name: str, cells: Sequence[str]) -> Sequence[Floats]:
         stated = self.options.decimal
-        notation = Notation(stated or self.table.decimal(cells), bool(stated), self._missing_words)
+        grouped = bool(stated) or shows_grouping(cells)
+        notation = Notation(stated or self.table.decimal(cells), grouped, self._missing_words)
         read: list[Any] = []
         try:
             read.extend(map(notation.read, cells))

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 
 from credfit.arrays import Mask
-from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
 from credfit.files import noise_columns
 from credfit.files.column_units import as_unit
 from credfit.files.columns import Column, Columns, ReadOptions, open_columns
 from credfit.files.conditions import as_number
-from credfit.files.measured import Limits, error_bars, factor_into, read_measured
+from credfit.files.measured import Limits, error_bars
 from credfit.noise import Noise
-from credfit.noise.base import ANY
 from credfit.problem.dataset import Dataset
 from credfit.units import with_unit
 
@@ -33,13 +31,6 @@ class Roles:
     @property
     def predictors(self) -> list[str]:
         return [self.x] if isinstance(self.x, str) else list(self.x or ())
-
-    @property
-    def limits(self) -> Limits:
-        sigma, confidence = self.more.get("limit_sigma"), self.more.get("limit_confidence")
-        if sigma is None and confidence is not None:
-            sigma = normal_quantile(np.asarray(confidence, dtype=float))
-        return Limits(self.more.get("upper_limits"), self.more.get("lower_limits"), sigma)
 
 
 def read_dataset(
@@ -65,12 +56,12 @@ class _Reading:
         columns, roles = self.columns, self.roles
         noise = noise_columns.with_numbers(roles.noise, columns)
         x = [self._required(name) for name in roles.predictors]
-        others = noise_columns.other_columns(noise, columns)
-        settings = {setting: self._required(name) for setting, name in others.items()}
-        more = {key: self._per_row(key, given, x) for key, given in roles.more.items()}
+        more = {key: self._per_row(key, given) for key, given in roles.more.items()}
         more["x_errors"] = self._x_errors(x)
         bars = noise_columns.bar_columns(noise)
-        y = read_measured(columns, roles.y, bars, roles.limits, self._complete())
+        y = noise_columns.read_with_noise(
+            columns, roles.y, noise, bars, Limits.among(roles.more), self._complete()
+        )
         if not (used := ~np.isnan(y.values)).any():
             raise InputError(
                 f"no row has a value in {roles.y!r} and in the columns that go with it"
@@ -78,16 +69,7 @@ class _Reading:
         for column in self.read:
             columns.screen(column.name, column.values, used)
         target = Column(roles.y, y.unit, y.values)
-        arrays = {
-            setting: column.values
-            * (
-                factor_into(columns, column, target)
-                if noise.kinds.get(setting, ANY).in_y_units
-                else 1
-            )
-            for setting, column in settings.items()
-        }
-        errors = noise_columns.with_bars(noise_columns.with_settings(noise, arrays), y.bars)
+        errors = noise_columns.with_bars(noise_columns.with_settings(noise, y.settings), y.bars)
         limits = {"upper_limits": y.upper, "lower_limits": y.lower}
         more |= {key: mask if mask.any() else None for key, mask in limits.items()}
         dataset = Dataset(self._predictors(x, len(used)), self._numbers(target), errors, **more)
@@ -110,13 +92,13 @@ class _Reading:
             complete = complete & ~np.isnan(column.values)
         return complete
 
-    def _per_row(self, key: str, given: Any, x: list[Column]) -> Any:
+    def _per_row(self, key: str, given: Any) -> Any:
         """A keyword's value, with columns in place of their names."""
         if key == "calibration" and isinstance(given, tuple) and len(given) == 2:
             deviations, groups = given
             if isinstance(groups, str):
                 groups = self.columns.texts(groups)
-            return self._per_row("deviations", deviations, x), groups
+            return self._per_row("deviations", deviations), groups
         if isinstance(given, str) and key in ("xy_correlation", "deviations"):
             column = self._required(given)
             return column.values / (100 if str(column.unit) == "%" else 1)

@@ -88,7 +88,7 @@ class Delimited(Table):
 
     def _inside_quotes(self, number: int, line: str) -> str:
         """Pass on a line that continues a quoted cell, unless it is plainly a row of its own."""
-        cells, numeric = split(line.replace('"', ""), self.layout.separator), self.layout.numeric
+        cells, numeric = split(line.partition('"')[0], self.layout.separator), self.layout.numeric
         if len(cells) >= self.layout.needed and all(is_number(cells[i]) for i in numeric):
             raise InputError(f"line {number} lies inside a quote that opens above it; close that")
         return line

@@ -2,37 +2,37 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Mask
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(5)]
 _HUGE = [1e20, 1e30, 1e32, 1e38, 1e99, 9.99e99, 9.969209968386869e36]  # the last is netCDF's
 _FILLERS = [*_NINES, *_HUGE, *(-v for v in (*_NINES, *_HUGE, 9.99, 9.999, 32767.0, 32768.0))]
 _NEIGHBOURS = 10
+_CACHED_KEYS = 2**15
 # How seldom real values may hit a filler for it to be refused. People choose one that is out of
 # their range, and few ranges end below 99.
 _CHANCE, _CHANCE_FOR_99 = 0.02, 0.002
 
 
-def find_fillers(values: Floats, keep: Sequence[float]) -> tuple[list[float], list[float]]:
-    """The usual fillers in a column: those that are unlikely as measurements, and the doubtful.
+def find_fillers(
+    values: Floats, used: Mask, keep: Sequence[float]
+) -> tuple[list[float], list[float]]:
+    """The usual fillers in the used rows: those unlikely as measurements, and the doubtful.
 
     A 99 among numbers of its own size is too common to mention, unless it is the largest and
     repeats. So is a 999 in a count of rows.
     """
-    low, high = float(values.min()), float(values.max())
-    possible = [v for v in _FILLERS if low - 1e-6 * abs(low) <= v <= high + 1e-6 * abs(high)]
-    if not (possible := [v for v in possible if v not in keep]):
-        return [], []
-    ordered = np.sort(values)
-    wanted = np.array(possible, dtype=values.dtype)
-    counts = ordered.searchsorted(wanted, "right") - ordered.searchsorted(wanted)
-    present = {filler: int(count) for filler, count in zip(possible, counts, strict=True) if count}
+    largest = float(np.finfo(values.dtype).max)
+    present = _counts(values, [v for v in _FILLERS if abs(v) < largest and v not in keep], used)
     if not present:
         return [], []
-    others = ordered[~np.isin(ordered, wanted[counts > 0])]
+    values = values[used]
+    high = values.max()
+    others = np.sort(values[~np.isin(values, np.array(list(present), values.dtype))])
     unlikely, doubtful = [], []
     for filler, count in present.items():
         in_step = _in_step(filler, others)
@@ -41,6 +41,18 @@ def find_fillers(values: Floats, keep: Sequence[float]) -> tuple[list[float], li
         elif filler <= -99 or (filler >= 999 and not in_step) or (count > 1 and filler >= high):
             doubtful.append(filler)
     return unlikely, doubtful
+
+
+def _counts(values: Floats, fillers: list[float], used: Mask) -> dict[float, int]:
+    """How often each occurs. Sixteen bits of each number rule out nearly all of a long column."""
+    wanted, words = np.array(fillers, values.dtype), values.itemsize // 2
+    may_match = np.zeros(2**16, dtype=bool)
+    may_match[wanted.view(np.uint16)[words - 2 :: words]] = True
+    keys = np.ascontiguousarray(values).view(np.uint16)[words - 2 :: words]
+    pieces = np.array_split(keys, len(keys) // _CACHED_KEYS + 1)
+    suspects = np.sort(values[np.concatenate([may_match.take(piece) for piece in pieces]) & used])
+    counts = suspects.searchsorted(wanted, "right") - suspects.searchsorted(wanted)
+    return {filler: int(count) for filler, count in zip(fillers, counts, strict=True) if count}
 
 
 def _stands_apart(filler: float, others: Floats) -> bool:
@@ -61,12 +73,17 @@ def _in_step(filler: float, others: Floats) -> bool:
     return len(steps) > 1 and bool(np.ptp(steps) < 0.01 * steps[0])
 
 
+def _last_place(value: Any) -> float:
+    """The step to which a number was rounded: 0.01 for 3.25, and 1 for 300."""
+    return 10.0 ** -min(len(np.format_float_positional(value).partition(".")[2]), 17)
+
+
 def _by_chance(filler: float, count: int, others: Floats) -> bool:
     """Whether values as dense and as rounded as its neighbours may well hit it ``count`` times."""
     near = _around(filler, others, max(_NEIGHBOURS, 2 * count))
-    places = next((n for n in range(12) if np.allclose(near, near.round(n), 1e-12, 0)), 12)
+    steps = np.minimum([_last_place(value) for value in near], _last_place(filler))
     span = max(float(near[-1]), filler) - min(float(near[0]), filler)
-    expected = len(near) / (span * 10**places + 1)
+    expected = float(steps.sum() / (span + steps.max()))
     if count <= expected:
         return True
     # The first term of Poisson's tail, and the geometric series that bounds the rest.

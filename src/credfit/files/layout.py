@@ -70,16 +70,19 @@ def find_layout(lines: Iterable[str], wanted: Sequence[str], separators: Sequenc
     """The most regular reading of the file's top. The ``wanted`` names help to find the header."""
     sample = _top(lines)
     text = "".join(sample.values())
-    if "\0" in text:
+    if text.count("\0") > len(text) // 20:
         raise InputError("this is not UTF-8 text; save the table as CSV (UTF-8)")
     if not sample:
         raise InputError("the file is empty")
-    readings = [
-        reading
-        for separator in separators
-        if separator in text or separator == separators[-1]
-        if (reading := _read_with(separator, sample, wanted))
-    ]
+    # A reading with a header and every other line regular cannot be bettered.
+    perfect = 2 * (sum(not is_decoration(line) for line in sample.values()) - 1)
+    readings = []
+    for separator in separators:
+        possible = separator in text or separator == separators[-1]
+        if possible and (reading := _read_with(separator, sample, wanted)):
+            readings.append(reading)
+            if reading[0][0] >= max(perfect, 2 * _SAMPLE_ROWS):
+                break
     if not readings:
         raise InputError("there are no rows of numbers at the top of the file")
     return max(readings, key=lambda reading: reading[0])[1]
@@ -172,7 +175,7 @@ def _header_by_name(
     sample: dict[int, str], rows: list[_Row], separator: str, wanted: Sequence[str]
 ) -> _Header | None:
     """The line that has most of the wanted names, whatever titles and units surround it."""
-    words = [word.casefold() for name in wanted for word in name.split()[:1]]
+    words = [word.casefold() for name in wanted for word in re.findall(r"[^\W_]+", name)[:1]]
     best, best_rank = None, None
     for number, line in sample.items():
         if not any(word in line.casefold() for word in words):

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from credfit.arrays import Floats, Mask
+from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
 from credfit.files.cells import LOWER, UPPER
 from credfit.files.column_units import as_unit, factor_between
@@ -29,6 +30,14 @@ class Limits:
     lower: Any = None
     sigma: Any = None
 
+    @classmethod
+    def among(cls, keywords: Mapping[str, Any]) -> "Limits":
+        """From the keywords of a Dataset."""
+        sigma, confidence = keywords.get("limit_sigma"), keywords.get("limit_confidence")
+        if sigma is None and confidence is not None:
+            sigma = normal_quantile(np.asarray(confidence, dtype=float))
+        return cls(keywords.get("upper_limits"), keywords.get("lower_limits"), sigma)
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -37,6 +46,8 @@ class Measured:
     upper: Mask
     lower: Mask
     unit: Any
+    left_out: int  # the rows that had a value
+    settings: Mapping[str, Floats] = field(default_factory=dict)  # of the noise, but for its bars
 
 
 def read_measured(
@@ -65,13 +76,21 @@ def read_measured(
     if sources and sources[0] is not y:
         _note_errors_alone(columns, y, sources[0], usable)
     unit, factors = _row_units(columns, y, used)
-    bars = [bar * factors for bar in bars]
+    bars = [scaled(bar, factors) for bar in bars]
     if limits.sigma is not None and str(unit).startswith("mag"):
         # limit / n is the noise of a flux. In magnitudes, that is this much at the limit.
         implied = _MAGNITUDES_PER_LN / limits.sigma
         bars = [np.where((sides != 0) & ~(bar > 0), implied, bar) for bar in bars]
-    values = np.where(used, y.values * factors, np.nan)
-    return Measured(values, bars, used & (sides == UPPER), used & (sides == LOWER), unit)
+    values = scaled(y.values, factors)
+    if (dropped := ~(used | np.isnan(values))).any():
+        values = np.where(dropped, np.nan, values)
+    upper, lower = used & (sides == UPPER), used & (sides == LOWER)
+    return Measured(values, bars, upper, lower, unit, int(np.count_nonzero(dropped)))
+
+
+def scaled(values: Floats, factor: Any) -> Floats:
+    """Without a copy if the factor is 1, as it nearly always is."""
+    return values if np.ndim(factor) == 0 and factor == 1 else values * factor
 
 
 def _with_limits_from(columns: Columns, y: Column, errors: Column) -> Column:
@@ -117,7 +136,7 @@ def error_bars(columns: Columns, of: Column, source: Column, used: Mask) -> list
     factor: Any = factor_into(columns, source, of)
     if source.percent is not None and not in_percent[1]:
         factor = np.where(source.percent, np.abs(of.values) / 100, factor)
-    return [bar * factor for bar in sides]
+    return [scaled(bar, factor) for bar in sides]
 
 
 def _bars(
@@ -144,8 +163,8 @@ def _has_error(
         columns.refuse(
             used & implied & (absent | (not columns.options.skip_bad_errors)),
             name,
-            "stands for the error of a limit; give the limits' level, as in --limit-sigma 3 or "
-            "--limit-confidence 0.95",
+            "has no error; give its level, as in --limit-sigma 3 or --limit-confidence 0.95",
+            "the limit in this row",
         )
     if not columns.options.skip_bad_errors:
         columns.refuse(

@@ -3,15 +3,19 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-from credfit.arrays import Floats
+import numpy as np
+
+from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.files.columns import Columns
+from credfit.files.columns import Column, Columns
 from credfit.files.conditions import as_number
+from credfit.files.measured import Limits, Measured, factor_into, read_measured, scaled
 from credfit.noise import Gaussian, Noise
-from credfit.noise.base import ERROR_BAR
+from credfit.noise.base import ANY, ERROR_BAR
 from credfit.noise.gaussian import SCATTER
 
 IN_CELLS = "±"  # for an error bar: the one in the measurement's own cell, or else one fitted
@@ -44,7 +48,10 @@ def bar_columns(noise: Noise) -> list[str] | None:
 
 def with_numbers(noise: Noise, columns: Columns) -> Noise:
     """Error bars such as "0.5", as they come from a command line, turned into numbers."""
-    numbers = {}
+    numbers: dict[str, Any] = {}
+    if SCATTER in columns.table.names:  # and so not the unknown deviation that goes by that name
+        named = [key for key in bar_settings(noise) if str(noise.settings.get(key)) == SCATTER]
+        numbers |= dict.fromkeys(named, f"col{columns.find(SCATTER) + 1}")
     for setting, text in named_bars(noise).items():
         if (number := as_number(text)) is not None:
             if text in (names := columns.table.names):
@@ -60,14 +67,38 @@ def with_numbers(noise: Noise, columns: Columns) -> Noise:
     return with_settings(noise, numbers)
 
 
-def other_columns(noise: Noise, columns: Columns) -> dict[str, str]:
-    """The other settings that name a column. Any other name is that of a parameter to fit."""
-    bars = bar_settings(noise)
-    return {
-        setting: name
-        for setting, name in noise.settings.items()
-        if setting not in bars and isinstance(name, str) and columns.has(name, exactly=True)
+def in_y_units(noise: Noise, setting: str) -> bool:
+    return noise.kinds.get(setting, ANY).in_y_units
+
+
+def read_with_noise(
+    columns: Columns,
+    name: str,
+    noise: Noise,
+    errors: Sequence[str] | None,
+    limits: Limits,
+    usable: Mask | bool,
+) -> Measured:
+    """As ``read_measured``, with the other settings that name a column.
+
+    Any other name among them is that of a parameter to fit.
+    """
+    others = {
+        setting: columns.plain(given)
+        for setting, given in noise.settings.items()
+        if setting not in bar_settings(noise)
+        and isinstance(given, str)
+        and columns.has(given, exactly=True)
     }
+    for column in others.values():
+        usable = usable & ~np.isnan(column.values)
+    measured = read_measured(columns, name, errors, limits, usable)
+    y, settings = Column(name, measured.unit, measured.values), {}
+    for setting, column in others.items():
+        columns.screen(column.name, column.values, ~np.isnan(y.values))
+        factor = factor_into(columns, column, y) if in_y_units(noise, setting) else 1
+        settings[setting] = scaled(column.values, factor)
+    return replace(measured, settings=settings)
 
 
 def with_settings(noise: Noise, settings: Mapping[str, Any]) -> Noise:

@@ -57,15 +57,20 @@ def _fold(name: str) -> str:
     return _IGNORED.sub("", name).casefold()
 
 
+def _words(name: str) -> list[str]:
+    return re.split(r"[\s_]+", name.strip().casefold())
+
+
 def matching_columns(names: Sequence[str], wanted: str) -> list[int]:
     """The columns called ``wanted``: exactly, or but for a unit, for case and spaces, or both."""
-    folded = _fold(wanted)
-    return (
-        [i for i, name in enumerate(names) if name and name == wanted]
-        or [i for i, name in enumerate(names) if name and bare_name(name) == wanted]
-        or [i for i, name in enumerate(names) if name and _fold(name) == folded]
-        or [i for i, name in enumerate(names) if name and _fold(bare_name(name)) == folded]
-    )
+    for spelling in (str, _fold, _words):
+        target = spelling(wanted)
+        for part in (str, bare_name):
+            if found := [
+                i for i, name in enumerate(names) if name and spelling(part(name)) == target
+            ]:
+                return found
+    return []
 
 
 def find_column(names: Sequence[str], wanted: str, remark: str = "") -> int:
