@@ -24,18 +24,18 @@ def bulk_ess(chains):
     return min(effective_size(values, "bulk") for values in np.moveaxis(chains, -1, 0))
 
 
-def credfit_cost(calls, truth, amounts) -> Cost:
+def credfit_cost(calls, truth, amounts, target=TARGET_ESS) -> Cost:
     """The median of ``amounts``, one per call. A surplus of ESS earns nothing; a lack is paid."""
     for seed, call in enumerate(calls):
-        faults = judge(call, truth).faults if call.converged else ["did not converge"]
+        faults = judge(call, truth, ess=target).faults if call.converged else ["did not converge"]
         if faults:
             return Cost(note=f"seed {seed}: {faults[0]}")
     sizes = np.array([bulk_ess(call.chains) for call in calls])
-    note = f"ESS as low as {sizes.min():.0f}, cost scaled up" if sizes.min() < TARGET_ESS else ""
-    return Cost(median(np.maximum(1, TARGET_ESS / sizes) * amounts), note=note)
+    note = f"ESS as low as {sizes.min():.0f}, cost scaled up" if sizes.min() < target else ""
+    return Cost(median(np.maximum(1, target / sizes) * amounts), note=note)
 
 
-def peer_cost(runs, names, truth, amounts, warm_up=0.0) -> Cost:
+def peer_cost(runs, names, truth, amounts, warm_up=0.0, target=TARGET_ESS) -> Cost:
     """The cost of the target ESS for ``runs`` side by side, each having cost its ``amounts``.
 
     The ``warm_up`` is paid once, whatever the length of the runs.
@@ -55,13 +55,13 @@ def peer_cost(runs, names, truth, amounts, warm_up=0.0) -> Cost:
             if faults := judge(answer, truth, ess=0, needs_evidence=False).faults:
                 return Cost(note=faults[0])
         rate += ess / amount
-    return Cost(warm_up + TARGET_ESS / rate, at_least=not sound)
+    return Cost(warm_up + target / rate, at_least=not sound)
 
 
-def warm_cost(processes, names, truth) -> Cost:
+def warm_cost(processes, names, truth, target=TARGET_ESS) -> Cost:
     runs = [process.result for process in processes]
     warm_up = min(run.warm_up for run in runs)
-    return peer_cost(runs, names, truth, [run.seconds for run in runs], warm_up)
+    return peer_cost(runs, names, truth, [run.seconds for run in runs], warm_up, target)
 
 
 def median_cost(costs) -> Cost:

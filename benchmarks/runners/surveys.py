@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import credfit as cf
-from benchmarks.runners.with_credfit import largest_size
-from validation.surveys import PRIORS, WAVELENGTHS, dust, from_the_prior
+from benchmarks.runners.with_credfit import largest_size, time_call
+from validation.surveys import PRIORS, WAVELENGTHS, dust, from_the_prior, warm_dust_is_steeper
 
 
 class Fitted(NamedTuple):
@@ -39,3 +39,15 @@ def catalogue(sources, judged, workers, store=False):
         seconds, size = time.perf_counter() - began, largest_size()
         answers = {i: _answer(cat.source(i)) for i in judged if cat.converged[i]}
         return Fitted(seconds, size, float(cat.converged.mean()), answers)
+
+
+def population(sources, seeds, workers):
+    """A Call for each seed's hyperparameters, and the most memory that the process held."""
+    survey = warm_dust_is_steeper(sources)
+    data = WAVELENGTHS, survey.y, survey.errors
+
+    def call(**options):
+        options |= {"priors": PRIORS, "population": ["T", "beta"], "progress": False}
+        return cf.fit_population(dust, *data, **options).hyper
+
+    return [time_call(call, seed, workers) for seed in seeds], largest_size()
