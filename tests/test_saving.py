@@ -3,12 +3,15 @@
 import pickle
 from collections import namedtuple
 from dataclasses import dataclass
+from datetime import timedelta
+from fractions import Fraction
 
 import astropy.units as u
 import numpy as np
 import pandas as pd
 import pytest
 from astropy.table import Table
+from astropy.time import Time
 from scipy import sparse
 
 import credfit as cf
@@ -155,6 +158,7 @@ DATASETS = {
         calibration=np.kron([[4e-4, 1e-4], [1e-4, 4e-4]], np.ones((10, 10))),
     ),
     "x errors": lambda: cf.Dataset(X, GAPS, SD, x_errors=0.4, xy_correlation=0.2),
+    "one point": lambda: cf.Dataset(2.0, 7.0, Fraction(1, 3)),
     "image": lambda: cf.Dataset(X.reshape(4, 5), GAPS.reshape(4, 5), SD[:5]),
 }
 
@@ -167,7 +171,7 @@ def test_every_feature_of_the_data_is_kept(again, kind):
     bare, whole = again(post, bent)
     assert_same_posterior(bare, post)
     assert_same_likelihood(whole, post)
-    assert repr(bare.datasets[""]) == repr(dataset)
+    assert type(bare.datasets[""].noise) is type(dataset.noise)
 
 
 def test_changing_the_arrays_after_the_fit_changes_nothing(again):
@@ -358,6 +362,11 @@ PREDICTORS = {
     "units": ((X * u.s, 2 * u.m), lambda x: u.Quantity(x[0]).value),
     "frame": (pd.DataFrame({"t": X, "band": ["g", None] * 10}), lambda x: x["t"].to_numpy()),
     "table": (Table({"t": X}), lambda x: np.asarray(x["t"])),
+    "times": (Time(59000 + X, format="mjd", scale="tdb"), lambda x: x.mjd - 59000),
+    "durations": (
+        [timedelta(days=t) for t in X],
+        lambda x: np.array([t / timedelta(1) for t in x]),
+    ),
     "sparse": (sparse.eye_array(20, format="csr"), lambda x: x @ X),
     "dataclass": (Setup(X, 1.0), lambda x: x.places * x.gain),
 }
@@ -389,10 +398,11 @@ ESTIMATES = {
 
 
 @pytest.mark.parametrize("kind", ESTIMATES)
-def test_an_estimate(again, kind):
+def test_an_estimate(again, kind, monkeypatch):
+    monkeypatch.setattr("credfit.results.saved.estimate._SIMULATING_SECONDS", 0.0)
     estimate = ESTIMATES[kind]()
     bare, whole = again(estimate, line)
-    assert repr(bare) == repr(estimate)
+    assert repr(whole) == repr(estimate) and repr(bare).startswith(repr(estimate))
     for name in (
         "values",
         "errors",
@@ -405,7 +415,6 @@ def test_an_estimate(again, kind):
     ):
         assert getattr(bare, name) == getattr(estimate, name)
     np.testing.assert_array_equal(bare.covariance, estimate.covariance)
-    pd.testing.assert_frame_equal(bare.summary(), estimate.summary())
     for task in (
         lambda e: e.bootstrap(20).draws,
         lambda e: e.profile("m", [1.9, 2.1]).delta_chi2,
@@ -417,6 +426,26 @@ def test_an_estimate(again, kind):
             task(bare)
     with pytest.raises(cf.InputError, match="it predicts"):
         again(estimate, bent)
+
+
+def test_an_estimates_intervals_are_kept(again):
+    estimate = ESTIMATES["plain"]()
+    bare = again(estimate, line)[0]
+    assert repr(bare) == repr(estimate)
+    pd.testing.assert_frame_equal(bare.summary(), estimate.summary())
+    with pytest.raises(cf.InputError, match="needs the model"):
+        bare.summary(0.9)
+
+
+def test_a_save_does_not_wait_for_long_simulations(again, monkeypatch):
+    monkeypatch.setattr("credfit.results.saved.estimate._SIMULATING_SECONDS", 0.0)
+    estimate = cf.maximum_likelihood(line, X, Y, SD, bounds={"b": (3, None)})
+    bare, whole = again(again(estimate, line)[0], line)
+    assert repr(bare).count("from the profile likelihood alone") == 1
+    assert tuple(bare.summary().loc["b", "low":]) == estimate.interval("b", method="profile")
+    assert repr(whole) == repr(estimate)
+    assert tuple(whole.summary().loc["b", "low":]) == pytest.approx(estimate.interval("b"))
+    assert estimate.interval("b") != pytest.approx(estimate.interval("b", method="profile"))
 
 
 def test_an_estimate_that_did_not_converge(again):

@@ -3,19 +3,24 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from credfit.errors import InputError
 from credfit.files.saved.archive import Unreadable, damaged, opened
 from credfit.files.saved.unsaved import NotSaved
+from credfit.files.store import is_store, open_store
 from credfit.fitting.fit import update
+from credfit.fitting.fit_many import shelved_rows
+from credfit.fitting.replay import replay
 from credfit.noise import Noise
-from credfit.problem.given_priors import GivenPriors
-from credfit.results.posterior import Posterior
-from credfit.results.saved.code import Code
+from credfit.results.catalogue import Catalogue
+from credfit.results.plan import Plan
+from credfit.results.saved.catalogue import shared_fields
+from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.kinds import rebuild
+from credfit.results.saved.recalled import rebuild_recalled
+
+_VERBS = Verbs(update, replay)
 
 
 def load(
@@ -26,7 +31,7 @@ def load(
     noise: Noise | Mapping[str, Noise] | None = None,
     x: Any = None,
 ) -> Any:
-    """The result that ``save`` wrote. No code in the file is run, since it holds none.
+    """The result that ``save`` wrote, or the catalogue in a ``store``. No code is run.
 
     Args:
         model: The function that was fitted or sampled; for a joint fit, a dict by label. It
@@ -43,16 +48,23 @@ def load(
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
     code = Code(model, priors, noise, x)
+    if os.path.isdir(os.path.expanduser(path)):
+        return _load_store(path, code)
     with opened(path) as (kind, saved), _explained(path, code):
-        return _connected(rebuild(kind, saved, code))
+        return rebuild(kind, saved, code, _VERBS)
 
 
-def _connected(result: Any) -> Any:
-    """With the verbs that a result calls, and that lie in a layer above it."""
-    if isinstance(result, Posterior):
-        given = result._likelihood.parameters.given
-        return replace(result, _refit=partial(update, GivenPriors(given.priors), given.start))
-    return result
+def _load_store(path: str | os.PathLike[str], code: Code) -> Catalogue:
+    """The draws stay in the folder."""
+    if not is_store(path):
+        raise Unreadable(f"{os.fspath(path)} is a folder, and not the store of a catalogue")
+    folder, stored = open_store(path)
+    assert stored is not None
+    with _explained(path, code):
+        fields = shared_fields(stored, code, rebuild_recalled(stored["recalled"]), _VERBS)
+        survey, ids, plan = fields.pop("_survey"), fields.pop("_ids"), Plan(**stored["plan"])
+    rows, _ = shelved_rows(folder, plan, len(survey))
+    return Catalogue.of(survey, plan, folder, rows, ids, fields.pop("_replay"), **fields)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import numpy as np
 
 from credfit.arrays import Indices
 from credfit.checks.misfit import evenly
+from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Fault
 from credfit.errors import ImproperPosterior, InputError
@@ -32,7 +33,8 @@ def plan_for(survey: Survey, options: Options) -> Plan:
         size = _FULL_BLOCK
     circles = {row: parameters.priors[row].support for row in parameters.periodic}
     units = dict(parameters.units)
-    return Plan(parameters.names, units, circles, max(size, 1), options.ess, options.seed)
+    draws = CHAINS * steps_for(options.ess)
+    return Plan(parameters.names, units, circles, max(size, 1), options.ess, options.seed, draws)
 
 
 def trial(survey: Survey) -> tuple[int, FitTarget]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.errors import InputError
 from credfit.files.blocks import Folder
 from credfit.files.saved.survey import describe_survey
@@ -14,12 +14,13 @@ from credfit.files.saved.values import fingerprint
 from credfit.files.store import begin_store, open_store, tidy_store
 from credfit.fitting.options import Options
 from credfit.fitting.plan import plan_for, trial
-from credfit.problem.function import agree
 from credfit.problem.survey import Survey
+from credfit.results.origin import origin_of_survey
 from credfit.results.plan import Plan
+from credfit.results.saved.probe import probe, verify_survey
+from credfit.results.saved.recalled import describe_recalled
 
 _PROBES = 32
-_MOST_PREDICTIONS = 4096  # for each probe
 _PARTS = {
     "arguments": "another model",
     "data": "other data",
@@ -39,7 +40,7 @@ def resume(
     if stored is None:
         plan = plan_for(survey, options)
         description = {"survey": described, "plan": plan._asdict(), "ids": ids}
-        begin_store(folder, description | {"predictions": predictions_of(survey)})
+        begin_store(folder, description | {"recalled": describe_recalled(_learned(survey))})
         return plan, folder
     plan = Plan(**stored["plan"])
     changes = [
@@ -49,7 +50,8 @@ def resume(
     ]
     changes += [f"ess={plan.ess}"] * (plan.ess != options.ess)
     changes += [f"seed={plan.seed}"] * (is_seeded and plan.seed != options.seed)
-    if changes or not gives_predictions(survey, stored["predictions"]):
+    changes += ["another version of credfit"] * (plan.draws != CHAINS * steps_for(plan.ess))
+    if changes or not _is_same_model(survey, stored["recalled"]):
         raise InputError(
             f"the store {os.fspath(path)} was made with {(*changes, 'another model')[0]}; "
             "give a new folder, or delete that one to start again"
@@ -58,22 +60,18 @@ def resume(
     return plan, folder
 
 
-def predictions_of(survey: Survey) -> dict[str, Any]:
-    """What tells one model from another: its curves for one source, all over the prior."""
+def _learned(survey: Survey) -> dict[str, Any]:
+    """What tells this model from another, all over one source's prior; and what it is called."""
     source, target = trial(survey)
     count = _PROBES if target.batched else _PROBES // 4
     values = target.parameters.values(target.draw_inside(np.random.default_rng(0), count))
-    return {"source": source, "values": values, "curves": _curves(survey, source, values)}
+    probes = {source: probe(target.likelihood, values)}
+    return {"probes": probes, "origin": origin_of_survey(survey, source)}
 
 
-def gives_predictions(survey: Survey, stored: Mapping[str, Any]) -> bool:
-    curves = _curves(survey, stored["source"], stored["values"])
-    return curves.shape == stored["curves"].shape and agree(curves, stored["curves"], 1e-7)
-
-
-@np.errstate(all="ignore")
-def _curves(survey: Survey, source: int, values: Floats) -> Floats:
-    likelihood = survey.likelihood_of(source)
-    likelihood.bind(values)
-    curves = likelihood.functions[0].loop(values)
-    return curves[:, :: 1 + curves.shape[1] // _MOST_PREDICTIONS]
+def _is_same_model(survey: Survey, recalled: Mapping[str, Any]) -> bool:
+    try:
+        verify_survey(survey, recalled)
+    except InputError:
+        return False
+    return True

@@ -168,12 +168,15 @@ class Catalogue(Reportable, Result):
 
     def source(self, which: int | str) -> "Posterior":
         """One source's posterior, by its position or by its id if that is text."""
-        from credfit.results.bare_source import bare_source
-        from credfit.results.derived import with_column
-
         index = self._position(which)
         if problem := self.problems[index]:
             raise NotConverged(f"source {which!r} has no result: {problem}")
+        return self._source(index)
+
+    def _source(self, index: int) -> "Posterior":
+        from credfit.results.bare_source import bare_source
+        from credfit.results.derived import with_column
+
         block, row = divmod(index, self._plan.block_size)
         draws = np.array([self._block(name, block)[row] for name in self._plan.names])
         figures = dict(zip(FIGURES, self._figures[index].tolist(), strict=True))
@@ -251,6 +254,11 @@ class Catalogue(Reportable, Result):
 
         source = int(np.argmax(self.converged * 2 + (self._survey.data.counts > 0)))
         return self._recall("origin", lambda: origin_of_survey(self._survey, source))
+
+    @property
+    def _known(self) -> list[str]:
+        """The names that a function of the sources may take."""
+        return [*self.names, *self._survey.constants]
 
     def _figure(self, name: str) -> Floats:
         return self._figures[:, FIGURES.index(name)]

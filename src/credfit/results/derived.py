@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from credfit.arrays import Floats
 from credfit.errors import InputError
 from credfit.files.saved.unsaved import UnsavedFunction
 
@@ -37,19 +38,30 @@ def derive(post: "Posterior", functions: Mapping[str, Callable[..., Any]]) -> "P
             raise InputError(f"{name!r} is already a parameter")
         values = np.vstack([result.draws, result._best]).T
         derived, unit = result._apply(function, values, f"function for {name!r}")
-        if undefined := np.count_nonzero(~np.isfinite(derived[:-1])):
-            note = f"{name!r} is NaN or infinite in {undefined} of the draws"
-            result = replace(result, notes=(*result.notes, note))
-        result = replace(
-            result,
-            names=(*result.names, name),
-            draws=np.column_stack([result.draws, derived[:-1]]),
-            _slots={**result._slots, name: len(result.names)},
-            units=result.units if unit is None else {**result.units, name: unit},
-            _best=np.append(result._best, derived[-1]),
-            _derivations=Derivations({**result._derivations, name: function}),
-        )
+        result = with_column(result, name, function, derived[:-1], unit, derived[-1])
     return result
+
+
+def with_column(
+    post: "Posterior",
+    name: str,
+    function: Callable[..., Any],
+    draws: Floats,
+    unit: Any,
+    best: float = np.nan,
+) -> "Posterior":
+    undefined = np.count_nonzero(~np.isfinite(draws))
+    notes = [f"{name!r} is NaN or infinite in {undefined} of the draws"] * bool(undefined)
+    return replace(
+        post,
+        names=(*post.names, name),
+        draws=np.column_stack([post.draws, draws]),
+        notes=(*post.notes, *notes),
+        _slots={**post._slots, name: len(post.names)},
+        units=post.units if unit is None else {**post.units, name: unit},
+        _best=np.append(post._best, best),
+        _derivations=Derivations({**post._derivations, name: function}),
+    )
 
 
 def _with_function_back(post: "Posterior", name: str, function: Callable[..., Any]) -> "Posterior":

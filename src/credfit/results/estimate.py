@@ -119,11 +119,7 @@ class Estimate(Reportable, Printed, Result):
 
     def statistics(self, level: float = 0.95) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-
-        def ends() -> list[list[float]]:
-            return [[getattr(e, "value", e) for e in self.interval(n, level)] for n in self.names]
-
-        low, high = np.transpose(self._recall(f"intervals at {level}", ends))
+        low, high = self._intervals(level)
         errors = self._maximum.errors * self._stretch
         return {"value": self._best.copy(), "error": errors, "low": low, "high": high}
 
@@ -214,6 +210,17 @@ class Estimate(Reportable, Printed, Result):
         """From errors of coordinates to those of values."""
         return np.where(self._parameters.logarithmic, self._best, 1.0) * self._maximum.correction
 
+    def _intervals(self, level: float, method: str = "auto") -> Floats:
+        """(2, parameters), as plain numbers."""
+
+        def compute() -> Floats:
+            found = (self.interval(name, level, method=method) for name in self.names)
+            return np.transpose([[getattr(end, "value", end) for end in ends] for ends in found])
+
+        if not self._has_model and intervals_key(level, method) not in self._recalled:
+            method = "profile"  # what a save falls back on; a note says so
+        return self._recall(intervals_key(level, method), compute)
+
     def _by_name(self, numbers: Any) -> dict[str, Any]:
         units = self._parameters.units
         return {n: with_unit(v, units.get(n)) for n, v in zip(self.names, numbers, strict=True)}
@@ -259,3 +266,7 @@ class Estimate(Reportable, Printed, Result):
             label = labelled(name, self.units.get(name))
             rows.append([label, to_precision(value, error), f"± {to_precision(error, error)}"])
         return rows
+
+
+def intervals_key(level: float, method: str = "auto") -> str:
+    return f"{method} intervals at {level}"

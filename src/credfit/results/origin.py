@@ -14,6 +14,7 @@ from credfit.priors.base import Relation
 from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
 from credfit.problem.parameters import Parameters
+from credfit.problem.survey import Survey
 
 
 class Origin(NamedTuple):
@@ -33,6 +34,16 @@ def origin_of(likelihood: Likelihood) -> Origin:
     else:
         models, noise = {"": function_text(users_function(likelihood))}, {}
     return Origin(models, noise, priors_text(likelihood.parameters), versions())
+
+
+def origin_of_survey(survey: Survey, source: int) -> Origin:
+    """``source`` is any whose problem can be stated."""
+    likelihood = survey.likelihood_of(source)
+    origin = origin_of(likelihood)
+    own = dict.fromkeys(survey.own_priors, "a prior for each source")
+    own |= dict.fromkeys(survey.constants, "a constant for each source")
+    noise = {"": type(likelihood.terms[""].dataset.noise).__name__}
+    return origin._replace(priors={**origin.priors, **own}, noise=noise)
 
 
 def users_function(likelihood: Likelihood) -> Callable[..., Any]:

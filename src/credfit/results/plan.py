@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from credfit.engine.bulk.dealing import CHAINS, steps_for
-
 
 class Plan(NamedTuple):
     """Nothing in it depends on the workers or on a clock."""
@@ -14,10 +12,7 @@ class Plan(NamedTuple):
     block_size: int
     ess: int
     seed: int
-
-    @property
-    def draws(self) -> int:
-        return CHAINS * steps_for(self.ess)
+    draws: int  # of each source
 
     def bytes_for(self, sources: int) -> int:
         return 8 * sources * len(self.names) * self.draws

@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 _Value = TypeVar("_Value")
 
 
-class Savable:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    # Saved with the result, so that it can be printed and drawn without its model.
+    _recalled: dict[str, Any] = field(default_factory=dict)
+    _has_model: bool = True
+
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write one netCDF file, which ``credfit.load`` and ArviZ open. It holds no code."""
         from credfit.results.saved.kinds import save
@@ -28,13 +33,6 @@ class Savable:
         from credfit.results.saved.kinds import as_datatree
 
         return as_datatree(self)
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Savable):
-    # Saved with the result, so that it can be printed and drawn without its model.
-    _recalled: dict[str, Any] = field(default_factory=dict)
-    _has_model: bool = True
 
     @property
     def _origin(self) -> "Origin":

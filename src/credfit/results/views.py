@@ -7,38 +7,37 @@ import numpy as np
 from credfit.errors import InputError
 from credfit.plots.records import DataView, PriorCurve, ProfileCurve, Replicates
 from credfit.problem.measurements import Measurements
+from credfit.results.estimate import Estimate
 from credfit.results.posterior import Posterior
 from credfit.results.showing.data_views import data_views
 from credfit.results.showing.prior_curves import prior_curves
 
 if TYPE_CHECKING:
-    from credfit.results.estimate import Estimate
     from credfit.results.goodness import GoodnessOfFit
 
 MOST_PROFILES = 12  # that a report shows, and a saved estimate keeps
 
 
-def fill(result: "Posterior | Estimate") -> None:
-    """Work out now what will be shown later."""
-    if not isinstance(result, Posterior):
-        views(result)
-        for name in result.names[:MOST_PROFILES] if result.converged else ():
-            profile_curve(result, name)
-        if result.converged:
-            result.statistics(0.68)  # for the LaTeX table
-        return
-    priors(result)
-    if has_data(result):
+def fill(result: object) -> None:
+    """Work out now what will be shown later. A catalogue's own pictures need no model."""
+    if isinstance(result, Estimate):
         views(result)
         if result.converged:
-            replicates(result)
+            for name in result.names[:MOST_PROFILES]:
+                profile_curve(result, name)
+    elif isinstance(result, Posterior):
+        priors(result)
+        if has_data(result):
+            views(result)
+            if result.converged:
+                replicates(result)
 
 
 def has_data(post: Posterior) -> bool:
     return isinstance(post._likelihood, Measurements)
 
 
-def views(result: "Posterior | Estimate", grid: Any = None) -> tuple[DataView, ...]:
+def views(result: Posterior | Estimate, grid: Any = None) -> tuple[DataView, ...]:
     """The data sets with their curves, by default over the range of the data."""
 
     def compute() -> tuple[DataView, ...]:
@@ -82,7 +81,7 @@ def as_replicates(check: "GoodnessOfFit") -> tuple[Replicates, ...]:
     )
 
 
-def profile_curve(estimate: "Estimate", name: str) -> ProfileCurve:
+def profile_curve(estimate: Estimate, name: str) -> ProfileCurve:
     def compute() -> ProfileCurve:
         profile, best = estimate.profile(name), estimate._best[estimate._row(name)]
         values = np.asarray(getattr(profile.values, "value", profile.values))

@@ -63,7 +63,9 @@ def rebuild_arguments(described: Mapping[str, Any], noise: Any = None) -> dict[s
 
 
 def _plain(given: Any, name: str) -> Any:
-    return given if given is None or np.isscalar(given) else numbers(given, name)
+    if given is None or isinstance(given, str | int | float | np.number):
+        return given
+    return numbers(given, name)
 
 
 def _describe_noise(noise: Noise) -> dict[str, Any]:

@@ -79,6 +79,8 @@ def _write_variable(group: Any, name: str, dims: Sequence[str], values: Any) -> 
         for index, piece in enumerate(values.each()):
             variable[..., index * values.step : index * values.step + piece.shape[-1]] = piece
         return variable
+    if not values.ndim:
+        return group.create_variable(name, dims, data=values)
     if values.dtype.kind in "OU":
         return group.create_variable(name, dims, h5py.string_dtype(), values.astype(object))
     values = values.view(np.int8) if values.dtype == bool else values  # netCDF has no booleans

@@ -36,6 +36,10 @@ def describe(value: Any) -> tuple[str, dict[str, Any]] | None:
         }
     if isinstance(value, datetime.date):
         return "date", {"text": value.isoformat()}
+    if isinstance(value, datetime.timedelta):
+        return "duration", {"microseconds": value // datetime.timedelta(microseconds=1)}
+    if _is_a(value, "astropy.time", "Time") and value.location is None:
+        return "time", {"days": (value.jd1, value.jd2), "scale": value.scale, "shown": value.format}
     return None
 
 
@@ -107,6 +111,12 @@ def _as_date(text: str) -> datetime.date:
     return (datetime.datetime if "T" in text else datetime.date).fromisoformat(text)
 
 
+def _as_time(days: tuple[Any, Any], scale: str, shown: str) -> Any:
+    from astropy.time import Time
+
+    return Time(*days, format="jd", scale=scale).replicate(format=shown)
+
+
 BUILDERS: dict[str, Callable[..., Any]] = {
     "frame": _as_frame,
     "series": _as_series,
@@ -116,4 +126,6 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "table": _as_table,
     "sparse": _as_sparse,
     "date": _as_date,
+    "duration": datetime.timedelta,
+    "time": _as_time,
 }

@@ -78,6 +78,11 @@ class UnsavedFunction:
         raise not_saved(*self._message)
 
 
+def unsaved_derivation(name: str, arguments: Mapping[str, str]) -> UnsavedFunction:
+    remedy = f"give it again to a Posterior, as in derive({name}=...)"
+    return UnsavedFunction(f"the function for {name!r}", remedy, arguments)
+
+
 def arguments_of(function: Callable[..., Any], leading: int = 0) -> dict[str, str]:
     """The role of each argument. The ``leading`` ones, such as x, are not parameters."""
     roles: dict[str, str] = {}

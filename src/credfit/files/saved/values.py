@@ -10,6 +10,8 @@ import json
 import math
 from collections import namedtuple
 from collections.abc import Callable, Mapping
+from decimal import Decimal
+from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any
 
@@ -85,7 +87,7 @@ def fingerprint(value: Any) -> str:
 def _tagged(value: Any, store: Callable[[Any], str]) -> tuple[str, dict[str, Any]]:
     if isinstance(value, int):
         return "integer", {"hex": hex(value)}
-    if isinstance(value, float):
+    if isinstance(value, float | Fraction | Decimal):
         return "float", {"text": str(float(value))}
     if isinstance(value, Mapping):
         return "dict", {"items": [list(pair) for pair in value.items()]}

@@ -10,6 +10,13 @@ from credfit.files.saved.unsaved import UnsavedFunction, load_with, not_saved, u
 from credfit.problem.signature import by_name, check_names
 
 
+class Verbs(NamedTuple):
+    """What results call in the layer above them."""
+
+    update: Callable[..., Any]
+    replay: Callable[..., Any]
+
+
 class Code(NamedTuple):
     model: Any = None
     priors: Any = None
@@ -48,7 +55,9 @@ class Code(NamedTuple):
             raise not_saved(f"the {lost.name} in x", load_with("x"))
         return arguments
 
-    def all_priors(self, described: Mapping[Any, Any]) -> dict[Any, Any]:
+    def all_priors(
+        self, described: Mapping[Any, Any], others: Collection[str] = ()
+    ) -> dict[Any, Any]:
         given = by_name(self.priors, "priors")
-        check_names(map(str, given), list(map(str, described)), "priors")
+        check_names(map(str, given), [*map(str, described), *others], "priors")
         return rebuild_priors(described) | dict(given)

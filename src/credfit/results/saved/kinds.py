@@ -10,19 +10,20 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from credfit.errors import ConvergenceWarning
 from credfit.files.atomic import destination
 from credfit.files.saved import netcdf
 from credfit.files.saved.archive import Archive, Unreadable
-from credfit.results.saved import estimate, posterior
-from credfit.results.saved.code import Code
+from credfit.results.saved import catalogue, estimate, posterior
+from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.recalled import describe_recalled, rebuild_recalled
-from credfit.results.views import fill
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_KINDS: dict[str, Any] = {"Posterior": posterior, "Estimate": estimate}
+_KINDS: dict[str, Any] = {"Posterior": posterior, "Estimate": estimate, "Catalogue": catalogue}
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> Path:
@@ -42,23 +43,23 @@ def as_datatree(result: Any) -> "xr.DataTree":
     return netcdf.as_datatree(archive.groups())
 
 
-def rebuild(kind: str, saved: dict[str, Any], code: Code) -> Any:
+def rebuild(kind: str, saved: dict[str, Any], code: Code, verbs: Verbs) -> Any:
     if kind not in _KINDS:
         raise Unreadable(f"the file holds a {kind}, which is not a result that loads by itself")
-    return _KINDS[kind].rebuild(saved, code, rebuild_recalled(saved["recalled"]))
+    return _KINDS[kind].rebuild(saved, code, rebuild_recalled(saved["recalled"]), verbs)
 
 
 def _archive(result: Any) -> Archive:
     archive = Archive()
     archive.attributes["priors"] = json.dumps(result._origin.priors)
-    archive.attributes["problems"] = json.dumps(result.problems)
+    archive.attributes["converged"] = int(np.all(result.converged))
     return archive
 
 
 def _work_out(result: Any) -> list[str]:
     """Returns what failed. The draws are worth saving even if the model no longer works."""
     failures = []
-    steps = _KINDS[type(result).__name__].steps(result) | {"some plots": lambda: fill(result)}
+    steps = _KINDS[type(result).__name__].steps(result)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for purpose, step in steps.items():

@@ -1,18 +1,21 @@
 """A Posterior in a file."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from credfit.checks.misfit import evenly
 from credfit.files.saved.archive import Archive
-from credfit.files.saved.unsaved import UnsavedFunction, arguments_of
+from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
+from credfit.problem.given_priors import GivenPriors
 from credfit.results.derived import Derivations
 from credfit.results.posterior import Posterior
-from credfit.results.saved.code import Code
+from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.probe import PROBES, prepare, probe, verify
 from credfit.results.saved.problem import describe_problem, restate
+from credfit.results.views import fill
 from credfit.units import with_unit
 
 # The fields that are plain values already, under their names in the file.
@@ -34,6 +37,7 @@ def steps(post: Posterior) -> dict[str, Callable[[], Any]]:
     return {
         "the test of its model": lambda: post._recall("probe", probed),
         "its check of the fit": lambda: post.fit_check,
+        "some plots": lambda: fill(post),
     }
 
 
@@ -71,20 +75,20 @@ def _place(post: Posterior, archive: Archive, group: str, chains: Any) -> None:
         archive.place(group, name, dims, with_unit(draws, post.units.get(name)))
 
 
-def rebuild(saved: Mapping[str, Any], code: Code, recalled: dict[str, Any]) -> Posterior:
+def rebuild(
+    saved: Mapping[str, Any], code: Code, recalled: dict[str, Any], verbs: Verbs
+) -> Posterior:
     chains = np.dstack(list(saved["chains"].values()))
-    derived = {
-        name: UnsavedFunction(
-            f"the function for {name!r}", f"give it again, as in derive({name}=...)", arguments
-        )
-        for name, arguments in saved["derived"].items()
-    }
+    derived = {name: unsaved_derivation(name, own) for name, own in saved["derived"].items()}
+    likelihood = restate(saved["problem"], code)
+    given = likelihood.parameters.given
     post = Posterior(
         **{field: saved[key] for key, field in _FIELDS.items()},
         draws=chains.reshape(-1, chains.shape[2]),
         burn_in=saved["burn_in"] and np.dstack(list(saved["burn_in"].values())),
         _chain_count=len(chains),
-        _likelihood=restate(saved["problem"], code),
+        _likelihood=likelihood,
+        _refit=partial(verbs.update, GivenPriors(given.priors), given.start),
         _derivations=Derivations(derived),
         _recalled=recalled,
         _has_model=code.model is not None,

@@ -15,6 +15,7 @@ from credfit.files.saved.unsaved import NotSaved
 from credfit.problem.function import agree, probe_rows
 from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
+from credfit.problem.survey import Survey
 from credfit.problem.target import PosteriorTarget
 
 PROBES = 5
@@ -81,6 +82,11 @@ def verify(likelihood: Likelihood, saved: Mapping[str, Any]) -> None:
                 f"the {key.replace('_', ' ')} is {now[row]:.9g} where the saved one was "
                 f"{then[row]:.9g}, at {likelihood.parameters.describe(values[:, row])}"
             )
+
+
+def verify_survey(survey: Survey, recalled: Mapping[str, Any]) -> None:
+    for source, saved in recalled.get("probes", {0: {}}).items():
+        verify(survey.likelihood_of(source), saved)
 
 
 @np.errstate(all="ignore")

@@ -1,0 +1,149 @@
+"""A Catalogue in a file. Its draws go in and out a block at a time."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from credfit.checks.misfit import evenly
+from credfit.engine.bulk.dealing import CHAINS
+from credfit.files.blocks import shelf_for
+from credfit.files.saved.archive import Archive, Unreadable, printable
+from credfit.files.saved.netcdf import Pieces
+from credfit.files.saved.survey import describe_survey, rebuild_survey
+from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
+from credfit.problem.survey import Survey
+from credfit.results.catalogue import Catalogue, Column
+from credfit.results.plan import Plan
+from credfit.results.rows import FIGURES, STATISTICS
+from credfit.results.saved.code import Code, Verbs
+from credfit.results.saved.probe import PROBES, probe, verify_survey
+from credfit.results.saved.problem import place_data
+
+_PROBED_SOURCES = 3
+
+
+def steps(cat: Catalogue) -> dict[str, Callable[[], Any]]:
+    def probed(source: int) -> dict[str, Any]:
+        block, row = divmod(source, cat._plan.block_size)
+        draws = np.array([cat._block(name, block)[row] for name in cat._plan.names])
+        return probe(cat._survey.likelihood_of(source), draws[:, evenly(draws.shape[1], PROBES)])
+
+    good = np.flatnonzero(cat.converged)
+    sources = good[evenly(len(good), min(len(good), _PROBED_SOURCES))].tolist()
+    return {
+        "the test of its model": lambda: cat._recall(
+            "probes", lambda: {s: probed(s) for s in sources}
+        )
+    }
+
+
+def describe(cat: Catalogue, archive: Archive) -> dict[str, Any]:
+    described = describe_columns(cat, archive, "posterior", "summary")
+    survey = describe_survey(cat._survey)
+    place_data(archive, survey["data"] | cat._survey.constants, leading=["source"])
+    return described | {"survey": survey, "ids": cat._ids}
+
+
+def describe_columns(cat: Catalogue, archive: Archive, draws: str, table: str) -> dict[str, Any]:
+    """All that was found for each source. ``draws`` and ``table`` name the groups."""
+    plan, ids = cat._plan, cat.ids
+    if ids.dtype.kind == "U":
+        ids = np.array([printable(each) for each in ids.tolist()])
+    shape = CHAINS, plan.draws // CHAINS, len(cat)
+    for dim, labels in {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}.items():
+        archive.place(draws, dim, [dim], labels)
+    for group in (draws, table):
+        archive.place(group, archive.name(group, "source"), ["source"], ids)
+
+    def pieces(name: str) -> Iterator[Any]:
+        for piece in cat._pieces(name, np.ones(len(cat), dtype=bool)):
+            yield piece.T.reshape(*shape[:2], -1)
+
+    def placed(prefix: str, names: tuple[str, ...], numbers: Any) -> dict[str, Any]:
+        pairs = zip(names, numbers.T, strict=True)
+        return {key: archive.place(table, prefix + key, ["source"], own) for key, own in pairs}
+
+    columns = {}
+    for name, own in cat._columns.items():
+        values = Pieces(shape, plan.block_size, partial(pieces, name))
+        columns[name] = {
+            "draws": archive.place(draws, name, ["chain", "draw", "source"], values, own.unit),
+            "statistics": placed(f"{name}_", STATISTICS, own.statistics),
+            "unit": own.unit,
+            "function": own.function and arguments_of(own.function),
+        }
+    archive.place(table, "converged", ["source"], cat.converged)
+    texts = {text: index for index, text in enumerate(dict.fromkeys(cat.problems.tolist()))}
+    return {
+        "plan": plan._asdict(),
+        "columns": columns,
+        "figures": placed("", FIGURES, cat._figures),
+        "problems": {"texts": list(texts), "of_source": np.array([*map(texts.get, cat.problems)])},
+        "notes": cat.notes,
+    }
+
+
+def rebuild(
+    saved: Mapping[str, Any], code: Code, recalled: dict[str, Any], verbs: Verbs
+) -> Catalogue:
+    return Catalogue(**shared_fields(saved, code, recalled, verbs), **rebuild_columns(saved))
+
+
+def shared_fields(
+    saved: Mapping[str, Any], code: Code, recalled: dict[str, Any], verbs: Verbs
+) -> dict[str, Any]:
+    return {
+        "_ids": saved["ids"],
+        "_survey": _survey(saved["survey"], code, recalled),
+        "_replay": verbs.replay,
+        "_recalled": recalled,
+        "_has_model": code.model is not None,
+    }
+
+
+def _survey(saved: Mapping[str, Any], code: Code, recalled: Mapping[str, Any]) -> Survey:
+    model, arguments = code.function(saved["arguments"]), code.data(saved["data"])
+    priors = code.all_priors(saved["priors"], saved["own_priors"])
+    survey = rebuild_survey(saved, model, arguments, priors)
+    if code.model is not None:
+        verify_survey(survey, recalled)
+    return survey
+
+
+def rebuild_columns(saved: Mapping[str, Any]) -> dict[str, Any]:
+    plan, problems = Plan(**saved["plan"]), saved["problems"]
+    count, described = len(problems["of_source"]), saved["columns"]
+    shelf = shelf_for(8 * count * plan.draws * len(described))
+    keys = {name: f"draws_{row}" for row, name in enumerate(described)}
+    for block, first in enumerate(range(0, count, plan.block_size)):
+        rows = slice(first, first + plan.block_size)
+        pieces = {keys[name]: _read(own["draws"], rows) for name, own in described.items()}
+        shelf.put(block, {key: own.reshape(plan.draws, -1).T.copy() for key, own in pieces.items()})
+
+    def table(placed: Mapping[str, Any], names: tuple[str, ...]) -> Any:
+        return np.column_stack([_read(placed[name], slice(None)) for name in names])
+
+    columns = {
+        name: Column(
+            shelf,
+            keys[name],
+            table(own["statistics"], STATISTICS),
+            own["unit"],
+            None if own["function"] is None else unsaved_derivation(name, own["function"]),
+        )
+        for name, own in described.items()
+    }
+    texts = np.array(problems["texts"], dtype=object)[problems["of_source"]]
+    figures = table(saved["figures"], FIGURES)
+    texts.flags.writeable = figures.flags.writeable = False
+    found = {"problems": texts, "_figures": figures, "_columns": columns}
+    return found | {"_plan": plan, "notes": saved["notes"]}
+
+
+def _read(variable: Any, sources: slice) -> Any:
+    try:
+        return variable[..., sources]
+    except OSError as error:
+        raise Unreadable(f"the file is damaged in {variable.name} ({error})") from error
