@@ -46,10 +46,11 @@ def _place(text: str) -> Any:
         unknown = call.keywords.keys() - {"unit", "counting", "reference", "at"}
         if unknown or len(call.arguments) != 1:
             raise InputError("write filter(FILE), with any of unit=, counting=, reference=, at=")
-        numbers = {
-            key: finite(call.keywords[key]) for key in ("reference", "at") & call.keywords.keys()
+        settings: dict[str, Any] = {
+            key: finite(given) if key in ("reference", "at") else given
+            for key, given in call.keywords.items()
         }
-        return Filter.read(call.arguments[0], **call.keywords | numbers)
+        return Filter.read(call.arguments[0], **settings)
     if Path(text).suffix and Path(text).is_file():
         raise InputError(f"for a file, write filter({text}), or filter({text},unit=AA)")
     return Filter.named(text)

@@ -15,7 +15,7 @@ _RUN_OPTIONS = ("seed", "ess", "max_seconds", "workers")
 
 def read_options(arguments: Namespace, measured: Sequence[str]) -> ReadOptions:
     """A unit without a column is that of the ``measured`` ones."""
-    units = {}
+    units: dict[str, str] = {}
     for text in arguments.units:
         column, named, unit = text.rpartition("=")
         units |= dict.fromkeys([column.strip()] if named else measured, unit.strip())

@@ -17,6 +17,8 @@ from credfit.cli.settings import by_name, each_setting, finite
 from credfit.errors import InputError
 from credfit.files.conditions import as_number
 from credfit.files.dataset import Roles, read_dataset
+from credfit.files.matrix import read_matrix
+from credfit.files.noise_columns import as_noise
 from credfit.problem.dataset import Dataset
 
 
@@ -60,7 +62,8 @@ def _read(arguments: Namespace, model: Model) -> Dataset:
         "x_components": 1 if arguments.x_components is None else arguments.x_components,
         "calibration": parse_calibration(arguments.calibration, arguments.calibration_groups),
     }
-    noise = parse_noise(arguments.noise, arguments.errors, arguments.covariance)
+    covariance = None if arguments.covariance is None else read_matrix(arguments.covariance)
+    noise = as_noise(parse_noise(arguments.noise, arguments.errors), covariance)
     roles = Roles(columns[0] if len(columns) == 1 else columns, arguments.y, noise, more)
     options = read_options(arguments, [arguments.y])
     data = read_dataset(arguments.file, roles, options, with_units=model.formula is None)

@@ -19,7 +19,7 @@ def estimate_beside(
         own = getattr(prior, "prior", None) if isinstance(prior, Relation) else prior
         if own is not None and names not in fixed:
             for name in names if isinstance(names, tuple) else [names]:
-                bounds[name] = as_prior(name, own).support
+                bounds[name] = getattr(as_prior(name, own), "support", None)
     (dataset,) = posterior.datasets.values()
     try:
         return maximum_likelihood(

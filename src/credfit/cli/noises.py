@@ -16,15 +16,14 @@ _FAMILIES = {name.lower(): name for name in noise.__all__ if name != "Noise"}
 _FAMILIES |= {"normal": "Gaussian", "student": "StudentT"}
 
 
-def parse_noise(text: str, errors: str | None, covariance: str | None) -> noise.Noise:
+def parse_noise(text: str, errors: str | None) -> noise.Noise:
     """The noise as Python would write it, where ``errors`` fills in its one error bar."""
-    matrix = {} if covariance is None else {"covariance": read_matrix(covariance)}
     with about("--noise", text):
         head, bracket, rest = text.partition("(") if ":" not in text else _after_name(text)
         call = parse_call(f"noise({rest}" if bracket else "")
         family = _family(head.strip())
         if isinstance(family, noise.Noise):
-            if errors is not None or matrix or bracket:
+            if errors is not None or bracket:
                 raise InputError("this noise already has its settings")
             return family
         arguments = [_setting(argument) for argument in call.arguments]
@@ -36,7 +35,7 @@ def parse_noise(text: str, errors: str | None, covariance: str | None) -> noise.
             arguments.insert(0, errors)
         elif not arguments and not keywords.keys() & {*bars, "sd_of_log"}:
             arguments = [SCATTER] if family.__name__ == "LogNormal" else [IN_CELLS] * len(bars)
-        return constructed(family, *arguments, **keywords, **matrix)
+        return constructed(family, *arguments, **keywords)
 
 
 def _after_name(text: str) -> tuple[str, str, str]:

@@ -42,14 +42,14 @@ def read_survey(arguments: Namespace) -> Survey:
     constants = by_name("--constant", arguments.constant, str)
     properties = by_name("--property", getattr(arguments, "property", []), listed)
     derived = parse_derived(arguments.derive)
-    noise = parse_noise(arguments.noise, arguments.errors, None)
+    noise = parse_noise(arguments.noise, arguments.errors)
     given = limit_options(arguments)
     calibration = parse_band_calibration(arguments.calibration, names)
     # The models of cf.sed have units of their own. Any other takes the file's numbers as they are.
     output_unit = getattr(function, "output_unit", None)
     with open_columns(arguments.file, names, read_options(arguments, names)) as columns:
         fluxes = read_fluxes(columns, bands, noise, Limits.among(given), arguments.drop)
-        if not (fitted := ~np.isnan(fluxes.y).all(axis=1)).any():
+        if not (fitted := np.asarray(~np.isnan(fluxes.y).all(axis=1))).any():
             raise InputError("no source has a flux that can be fitted")
         read = {key: read_per_source(columns, name, fitted) for key, name in constants.items()}
         keywords = {
@@ -88,13 +88,12 @@ def read_survey(arguments: Namespace) -> Survey:
 def _per_source(columns: Columns, prior: Any, fitted: Mask) -> Any:
     if not isinstance(prior, FromColumns):
         return prior
-    settings = []
-    for setting in prior.settings:
-        if isinstance(name := setting, str):
-            setting = read_per_source(columns, name, fitted).values
+    settings: list[Any] = list(prior.settings)
+    for place, name in enumerate(prior.settings):
+        if isinstance(name, str):
+            settings[place] = read_per_source(columns, name, fitted).values
             reason = f'cannot set a prior; choose the other rows with --where "{name}>-inf"'
-            columns.refuse(np.isnan(setting), name, reason)
-        settings.append(setting)
+            columns.refuse(np.isnan(settings[place]), name, reason)
     return credfit.PerSource(prior.family, *settings)
 
 

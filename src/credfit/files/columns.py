@@ -108,7 +108,7 @@ class Columns:
     def meets(self, condition: Condition) -> Mask:
         if condition.operator in ORDERINGS:
             values = self.plain(condition.column).values
-            return ORDERINGS[condition.operator](values, as_number(condition.values[0]))
+            return ORDERINGS[condition.operator](values, float(condition.values[0]))
         cells = self.texts(condition.column)
         verdicts = {cell: condition.accepts(cell) for cell in set(cells)}
         return np.array([verdicts[cell] for cell in cells], dtype=bool)

@@ -41,6 +41,7 @@ def parse_condition(text: str) -> Condition:
             "~ (contains) or !~, then values, as in band=V,R"
         )
     column, operator, listed = match.groups()
+    listed = listed.replace("−", "-") if operator in ORDERINGS else listed
     values = tuple(value.strip() for value in listed.split(","))
     if operator in ORDERINGS and (len(values) > 1 or as_number(values[0]) is None):
         raise InputError(f"the condition {text!r} must end in one number")

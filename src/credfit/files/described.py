@@ -53,7 +53,7 @@ class Described(Table):
         name, element = self._source(column)
         unit = getattr(self._fetch(name), "unit", None)
         if type(unit).__name__ == "UnrecognizedUnit":
-            return unit.name
+            return str(unit)
         return super().unit(column) if unit is None and element is None else unit
 
     def _source(self, column: int) -> tuple[str, int | None]:

@@ -9,8 +9,9 @@ import numpy as np
 from credfit.arrays import Floats, Mask
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 10) for part in range(5)]
-_HUGE = [1e20, 1e30, 1e32, 1e38, 1e99, 9.99e99, 9.969209968386869e36]  # the last is netCDF's
+_HUGE = [1e20, 1e30, 1e31, 1e32, 1e38, 1e99, 9.99e99, 9.969209968386869e36]  # the last is netCDF's
 _FILLERS = [*_NINES, *_HUGE, *(-v for v in (*_NINES, *_HUGE, 9.99, 9.999, 32767.0, 32768.0))]
+_ROUND = [-(10.0**power) for power in range(3, 11)]  # common as settings, so only if far off
 _NEIGHBOURS = 10
 _CACHED_KEYS = 2**15
 # How seldom real values may hit a filler for it to be refused. People choose one that is out of
@@ -27,7 +28,8 @@ def find_fillers(
     repeats. So is a 999 in a count of rows.
     """
     largest = float(np.finfo(values.dtype).max)
-    present = _counts(values, [v for v in _FILLERS if abs(v) < largest and v not in keep], used)
+    possible = [v for v in _FILLERS + _ROUND if abs(v) < largest and v not in keep]
+    present = _counts(values, possible, used)
     if not present:
         return [], []
     values = values[used]
@@ -35,8 +37,11 @@ def find_fillers(
     others = np.sort(values[~np.isin(values, np.array(list(present), values.dtype))])
     unlikely, doubtful = [], []
     for filler, count in present.items():
-        in_step = _in_step(filler, others)
-        if _stands_apart(filler, others) or not (in_step or _by_chance(filler, count, others)):
+        in_step = _in_step(filler, count, others)
+        if filler in _ROUND:
+            if not in_step and _stands_apart(filler, others):
+                unlikely.append(filler)
+        elif _stands_apart(filler, others) or not (in_step or _by_chance(filler, count, others)):
             unlikely.append(filler)
         elif filler <= -99 or (filler >= 999 and not in_step) or (count > 1 and filler >= high):
             doubtful.append(filler)
@@ -67,10 +72,12 @@ def _around(filler: float, others: Floats, count: int) -> Floats:
     return others[max(middle - count, 0) : middle + count]
 
 
-def _in_step(filler: float, others: Floats) -> bool:
+def _in_step(filler: float, count: int, others: Floats) -> bool:
     """Whether it has its place in an even grid, as the last of 0, 111, ... 999 has."""
-    steps = np.diff(np.unique(np.append(_around(filler, np.unique(others), 3), filler)))
-    return len(steps) > 1 and bool(np.ptp(steps) < 0.01 * steps[0])
+    near = _around(filler, np.unique(others), 3)
+    repeats = others.searchsorted(near, "right") - others.searchsorted(near)
+    steps = np.diff(np.sort(np.append(near, filler)))
+    return len(steps) > 1 and bool(np.ptp(steps) < 0.01 * steps[0] and (repeats == count).all())
 
 
 def _last_place(value: Any) -> float:

@@ -127,9 +127,10 @@ def error_bars(columns: Columns, of: Column, source: Column, used: Mask) -> list
         own = _is_same(columns, of, source)
         plain = np.nan if own else np.where(source.side == 0, source.values, np.nan)
         sides = [np.where(np.isnan(bar), plain, bar) for bar in (source.minus, source.plus)]
-        sides = sides[: 1 if np.array_equal(*sides, equal_nan=True) else 2]
+        sides = sides[: 1 if np.array_equal(sides[0], sides[1], equal_nan=True) else 2]
+    skipping = columns.options.skip_bad_errors
     for bar in sides:
-        columns.screen(source.name, bar, used & ~np.isnan(bar))
+        columns.screen(source.name, bar, used & (bar > 0 if skipping else ~np.isnan(bar)))
     in_percent = [str(column.unit) == "%" for column in (source, of)]
     if in_percent == [True, False]:
         return [bar * np.abs(of.values) / 100 for bar in sides]

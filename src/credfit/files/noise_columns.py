@@ -21,8 +21,13 @@ from credfit.noise.gaussian import SCATTER
 IN_CELLS = "±"  # for an error bar: the one in the measurement's own cell, or else one fitted
 
 
-def as_noise(errors: Any) -> Noise:
-    """From what ``cf.read`` takes as ``errors``."""
+def as_noise(errors: Any, covariance: Any = None) -> Noise:
+    """From what ``cf.read`` takes."""
+    if covariance is not None:
+        if type(noise := copy.copy(as_noise(errors))) is not Gaussian:
+            raise InputError("a covariance matrix goes only with Gaussian noise")
+        noise.covariance = covariance  # the constructor would take a column's name for a parameter
+        return noise
     if isinstance(errors, tuple | list) and len(errors) == 2 and isinstance(errors[0], str):
         from credfit.noise import Asymmetric
 

@@ -22,6 +22,7 @@ def read(
     x: str | Sequence[str] | None = None,
     y: str,
     errors: Any = None,
+    covariance: Any = None,
     missing: Any = (),
     keep: Any = (),
     skip_bad_errors: bool = False,
@@ -39,6 +40,7 @@ def read(
         x: A column, or a list of them, which the model gets as a tuple.
         errors: A column, a pair of them ``(minus, plus)``, a number, or one of ``credfit.noise``
             whose settings name columns. With None, they are those in cells like ``2.1 ± 0.3``.
+        covariance: A matrix over all the rows, which adds to the squares of Gaussian errors.
         missing: Numbers and words that stand for no value.
         keep: Numbers that look like fillers but are real.
         skip_bad_errors: Leave out rows whose error is zero or less.
@@ -52,7 +54,7 @@ def read(
     Raises:
         InputError: The file cannot be read or is ambiguous; the message says where and why.
     """
-    roles = Roles(x, y, as_noise(errors), more)
+    roles = Roles(x, y, as_noise(errors, covariance), more)
     for name in (y, *(roles.predictors if isinstance(x, tuple | list) else [x or ""])):
         if not isinstance(name, str):
             raise InputError(f"name a column by text, or by position as 'col1', not by {name!r}")
