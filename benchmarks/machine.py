@@ -7,7 +7,7 @@ from pathlib import Path
 
 PACKAGES = {
     *("credfit", "numpy", "scipy", "arviz", "jax", "blackjax", "numpyro", "nutpie", "pymc"),
-    *("numba", "emcee", "nautilus-sampler", "dynesty", "ultranest"),
+    *("numba", "emcee", "nautilus-sampler", "dynesty", "ultranest", "matplotlib", "corner"),
 }
 
 
