@@ -1,6 +1,17 @@
+import os
+import sys
 from pathlib import Path
 
 import pytest
+
+os.environ["MPLBACKEND"] = "agg"  # no test opens a window
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
-"""Numbers, names and units in TeX, for LaTeX tables and for matplotlib's mathtext."""
+"""How numbers, names and units are written, mostly in TeX: for LaTeX and for mathtext."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 
 _SPECIAL = {character: "\\" + character for character in "#$%&_{}"} | {
@@ -21,10 +20,8 @@ _GREEK = (
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
 _SPECIAL |= {
-    unicodedata.lookup(
-        f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.replace('mbd', 'md')}"
-    ): f"$\\{name}$"
-    for name in _GREEK.split()
+    letter: f"$\\{name}$"
+    for letter, name in zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK.split(), strict=True)
 }
 
 
@@ -41,6 +38,10 @@ def tex_unit(unit: str) -> str | None:
         return Unit(unit).to_string("latex_inline")
     except ValueError:
         return None
+
+
+def as_p(p_value: float, least: float = 1e-6) -> str:
+    return f"p < {least:.1g}" if p_value < least else f"p = {p_value:.{2 + (p_value > 0.9)}g}"
 
 
 def last_digit(error: float) -> int:
@@ -62,29 +63,28 @@ def tex_plus_minus(value: float, error: float) -> str:
 def tex_range(low: float, centre: float, high: float) -> str:
     """The centre, and how far above and below it the range ends."""
     sides = high - centre, centre - low
+    if not any(sides) or not math.isfinite(centre):
+        return tex_number(centre, 0.0)
+    known = [side for side in sides if side < math.inf] or [abs(centre)]
     # With a tail on one side, the short side's digits would give the long one far too many.
-    precision = max(min(sides), max(sides) / 100)
-    if not 0 < precision < math.inf:
-        return tex_number(centre, precision)
-    (shown, plus, minus), power = _rounded([centre, *sides], precision)
+    (shown, plus, minus), power = _rounded([centre, *sides], max(min(known), max(known) / 100))
     text = f"{shown}^{{+{plus}}}_{{-{minus}}}"
     return f"({text}){power}" if power else text
 
 
 def _rounded(values: Sequence[float], error: float) -> tuple[list[str], str]:
     """The numbers to one decimal place, and the power of ten that they share."""
-    if not all(map(math.isfinite, values)):
-        return [f"{value:.6g}".replace("inf", r"\infty") for value in values], ""
-    largest = max(map(abs, values))
-    if not 0 < error < math.inf:  # an exact number keeps the digits that it has, up to ten
-        digits, power = f"{largest:.9e}".split("e")
-        last = int(power) - len(digits.rstrip("0")) + 2
-        last = min(last, 0) if largest < 1e7 else last
-    else:
+    largest = max(map(abs, filter(math.isfinite, values)), default=0.0)
+    if 0 < error < math.inf:
         last, largest = last_digit(error), max(largest, error)
+    else:  # an exact number keeps the digits that it has, up to ten
+        digits, exponent = f"{largest:.9e}".split("e")
+        last = int(exponent) - len(digits.rstrip("0")) + 2
+        last = min(last, 0) if largest < 1e7 else last
     first = math.floor(math.log10(largest)) if largest else 0
-    if first >= -3 and last <= 2:
-        return [f"{round(value, -last) + 0.0:.{max(0, -last)}f}" for value in values], ""
-    places = max(0, first - last)
-    shown = [f"{round(value / 10.0**first, places) + 0.0:.{places}f}" for value in values]
-    return shown, rf"\times 10^{{{first}}}"
+    power = 0 if first >= -3 and last <= 2 else first
+    places = power - last
+    shown = [f"{round(value / 10.0**power, places) + 0.0:.{max(0, places)}f}" for value in values]
+    return [text.replace("inf", r"\infty") for text in shown], rf"\times 10^{{{power}}}" * bool(
+        power
+    )

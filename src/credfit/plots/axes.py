@@ -36,7 +36,7 @@ class _Ticks(MaxNLocator):
     """Round numbers that keep a ``margin`` from the ends, where they would meet a neighbour's."""
 
     def __init__(self, most: Any, margin: float) -> None:
-        super().__init__(most, steps=[1, 2, 5, 10], min_n_ticks=2)
+        super().__init__(most, steps=[1, 2, 5, 10], min_n_ticks=2 if margin else 3)
         self._margin = margin
 
     def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
@@ -143,7 +143,7 @@ def printed_length(text: str) -> int:
     return len("".join(pieces[::2])) + len(re.sub(r"\\([a-zA-Z]+|.)", "x", formulas))
 
 
-def widen(limits: Sequence[float], share: float) -> tuple[float, float]:
+def widen(limits: Sequence[Any], share: float) -> tuple[float, float]:
     """With a margin on each side; around a single value, with some room at all."""
     low, high = float(limits[0]), float(limits[-1])
     room = share * (high - low) if high - low > 1e-14 * abs(high) else 0.1 * abs(high) or 1.0

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure, FigureBase
 from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from credfit.errors import InputError
 
@@ -34,13 +35,18 @@ class Place(NamedTuple):
     ax: Any = None
     fig: Any = None
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether the figure's size is ours to choose."""
+        return self.ax is None and isinstance(self.fig, Offscreen | None)
+
     def given_axes(self) -> list[Axes]:
         if self.ax is not None and self.fig is not None:
             raise InputError("give ax or fig, not both")
         if not isinstance(self.fig, FigureBase | None):
             raise InputError(f"fig must be a matplotlib Figure, not {type(self.fig).__name__}")
         if self.ax is None:
-            return [] if self.fig is None else self.fig.get_axes()
+            return list(getattr(self.fig, "axes", ()))
         axes = list(np.ravel(np.array(self.ax, dtype=object)))
         if not (axes and all(isinstance(ax, Axes) for ax in axes)):
             raise InputError("ax must be a matplotlib Axes, or a list of them")
@@ -133,9 +139,14 @@ def key_above(ax: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> 
     inches = 1.15 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     widths = [0.42 + 0.06 * len(text) for _, text in entries]
     columns = len(widths) if sum(widths) < inches else int(inches / max(widths)) or 1
-    rows = math.ceil(len(entries) / columns) if entries else 0
+    if entries:
+        # Titles, the user's too, move clear of an inset but not of a legend.
+        top = ScaledTranslation(0, 1, ax.transAxes)  # type: ignore[arg-type]
+        upward = ax.figure.dpi_scale_trans + top
+        room = 0, 0, 1, 0.02 + 0.18 * math.ceil(len(entries) / columns)
+        ax.inset_axes(room, transform=blended_transform_factory(ax.transAxes, upward)).axis("off")
     if title:
-        ax.set_title(literal(title), fontsize="medium", loc="left", pad=7 + 13 * rows)
+        ax.set_title(literal(title), fontsize="medium", loc="left")
     spacing = {"borderaxespad": 0.1, "columnspacing": 1.2, "handlelength": 1.4}
     key(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns or 1, **spacing)
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Patch, StepPatch
 
 from credfit.arrays import Floats
 from credfit.diagnostics import normal_quantile
-from credfit.notation import tex_range
+from credfit.notation import as_p, tex_range
 from credfit.plots import density
 from credfit.plots.axes import name_text, set_axis, set_range, unit_text, widen
 from credfit.plots.canvas import (
@@ -45,18 +45,14 @@ def replicates(checks: Sequence[Replicates], place: Place) -> list[Axes]:
         set_range(ax.xaxis, widen(sorted(ends), 0.04), log)
         set_axis(ax.xaxis, Variable("test statistic", label="test statistic $T$"), most=6)
         ax.set_ylabel("relative frequency")
-        share = _as_p(check.p_value, 1 / len(simulated))
+        share = as_p(check.p_value, 1 / len(simulated))
         outline = Patch(fill=False, edgecolor=BLUE)
         entries = [(outline, f"{len(simulated)} replicates"), (line, "data")]
         title = f"{check.label}: " * bool(check.label) + check.verdict
         if not np.isnan(check.calibrated_p_value):
-            title += f", calibrated {_as_p(check.calibrated_p_value, 1e-6)}"
+            title += f", calibrated {as_p(check.calibrated_p_value)}"
         key_above(ax, [*entries, (Patch(**shade), share)], title)
     return axes
-
-
-def _as_p(p_value: float, least: float) -> str:
-    return f"p < {least:.1g}" if p_value < least else f"p = {p_value:.{2 + (p_value > 0.9)}g}"
 
 
 def priors(

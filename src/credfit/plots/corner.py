@@ -39,7 +39,8 @@ from credfit.plots.records import Sample, Variable
 MOST_PARAMETERS = 40
 _MOST_DOTS = 250
 _GAP = 0.06  # between panels, as a share of one
-_LEFT, _BOTTOM, _LINE, _CHARACTER = 0.95, 0.75, 0.24, 0.075  # inches
+_LEFT, _RIGHT, _BOTTOM, _TOP = 0.95, 0.2, 0.75, 0.12  # inches
+_LINE, _CHARACTER = 0.26, 0.078
 _Grid = dict[tuple[int, int], Axes]
 
 
@@ -94,8 +95,7 @@ def corner(
             f"a corner plot shows up to {MOST_PARAMETERS} parameters, not {count}; give the names "
             "of those to show"
         )
-    side = float(np.clip(6.0 / count, 1.25, 2.1))
-    grid, is_ours = _grid(place, variables, side)
+    grid, is_ours = _grid(place, variables)
     diagonal = [grid[index, index] for index in range(count)]
     logs = [wants_log(samples, v.name, log, ax) for v, ax in zip(variables, diagonal, strict=True)]
     for sample in samples:
@@ -110,15 +110,17 @@ def corner(
             else:
                 colour = COLOURS[earlier % len(COLOURS)]
                 draw_contours(ax, columns[column], columns[row], levels, colour, on_top=earlier > 0)
+    figure = diagonal[0].figure
+    side = max(figure.bbox.width / figure.dpi - _LEFT - _RIGHT, 1.0) / count
     _set_axes(grid, variables, logs, side)
     overhang = [_align_headlines(ax, side) for ax in diagonal]
     if is_ours:
-        _set_margins(diagonal[0], side * count, overhang[-1])
+        _set_margins(diagonal[0], overhang[-1], place.is_ours)
     _add_key(diagonal, level, levels)
     return list(grid.values())
 
 
-def _grid(place: Place, variables: Sequence[Variable], side: float) -> tuple[_Grid, bool]:
+def _grid(place: Place, variables: Sequence[Variable]) -> tuple[_Grid, bool]:
     """The panels by (row, column), and whether their margins are ours to set."""
     count = len(variables)
     cells = [(row, column) for row in range(count) for column in range(row + 1)]
@@ -134,9 +136,10 @@ def _grid(place: Place, variables: Sequence[Variable], side: float) -> tuple[_Gr
             raise InputError("this figure holds a corner plot of other parameters; name the same")
         check_count(given, len(cells))
         return dict(zip(cells, given, strict=True)), is_ours and place.ax is None
-    size = side * count + _LEFT + 0.2, side * count + _BOTTOM + _LINE + 0.15
+    inner = count * float(np.clip(6.0 / count, 1.25, 2.1))
+    size = _LEFT + inner + _RIGHT, _BOTTOM + inner + _LINE + _TOP
     figure = place.figure(size, layout="none")  # a layout engine takes seconds for 55 panels
-    spec = figure.add_gridspec(count, count, wspace=_GAP, hspace=_GAP)
+    spec = figure.add_gridspec(count, count)
     pairs = zip(cells, tags, strict=True)
     return {cell: figure.add_subplot(spec[cell], label=tag) for cell, tag in pairs}, True
 
@@ -175,19 +178,20 @@ def _align_headlines(ax: Axes, side: float) -> float:
     return max(overhang, 0.0)
 
 
-def _set_margins(first: Axes, inner: float, overhang: float) -> None:
-    figure: Any = first.figure
-    left, bottom, right = _LEFT, _BOTTOM, 0.2 + overhang
-    top = 0.15 + _LINE * len(headlines(first))
-    width, height = left + inner + right, bottom + inner + top
-    spec: Any = first.get_gridspec()
-    if isinstance(figure, Figure) and np.isclose(figure.get_figwidth(), left + inner + 0.2):
-        figure.set_size_inches(width, height)
-    spec.update(
-        left=left / width, right=1 - right / width, bottom=bottom / height, top=1 - top / height
+def _set_margins(first: Axes, overhang: float, may_grow: bool) -> None:
+    figure = first.figure
+    if not (isinstance(figure, Figure) and figure.get_layout_engine() is None):
+        return
+    lines = len(headlines(first))
+    if may_grow:
+        figure.set_size_inches(figure.get_size_inches() + (overhang, _LINE * (lines - 1)))
+    width, height = figure.get_size_inches()
+    margins = (
+        np.divide([_LEFT, _RIGHT + overhang], width),
+        np.divide([_BOTTOM, _TOP + _LINE * lines], height),
     )
-    for ax in figure.axes:
-        ax.set_subplotspec(ax.get_subplotspec())
+    (left, right), (bottom, top) = np.clip(margins, 0, 0.4)
+    figure.subplots_adjust(left, bottom, 1 - right, 1 - top, _GAP, _GAP)
 
 
 def _add_key(diagonal: Sequence[Axes], level: float, levels: Sequence[float]) -> None:

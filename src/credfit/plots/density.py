@@ -9,6 +9,7 @@ from credfit.arrays import Floats, Indices
 
 _LEAST_SHARE, _LEAST_DRAWS = 0.005, 10  # of a clump
 _MOST_BINS = 300
+_MOST_DRAWS = 20_000  # for contours, which more would not visibly change
 _CELLS = 96
 _NARROWINGS = 0.6, 0.35, 0.2  # of Scott's bandwidth, for ridges that are thin and curved
 
@@ -116,11 +117,12 @@ def contours(x: Spread, y: Spread, levels: Sequence[float]) -> Contours:
     from contourpy import contour_generator
 
     low, span = np.array([x.low, y.low]), np.array([x.high - x.low, y.high - y.low])
-    points = (np.column_stack([x.values, y.values]) - low) / span
+    step = len(x.values) // _MOST_DRAWS + 1
+    points = (np.array([x.values[::step], y.values[::step]]).T - low) / span
     defined = np.isfinite(points).all(axis=1)
-    patches = [_patch(points, members) for members in _clumps(x.clump, y.clump)]
+    patches = [_patch(points, members) for members in _clumps(x.clump[::step], y.clump[::step])]
     if not patches:
-        return Contours([[] for _ in levels], np.empty((0, 2)), np.flatnonzero(defined))
+        return Contours([[] for _ in levels], np.empty((0, 2)), step * np.flatnonzero(defined))
     density = np.zeros(len(points))
     for patch in patches:
         density[patch.members] = patch.at_members
@@ -137,7 +139,7 @@ def contours(x: Spread, y: Spread, levels: Sequence[float]) -> Contours:
                 found.append(low + span * curve.clip(own.min(axis=0), own.max(axis=0)))
         if np.ptp(own, axis=0).max() < 0.04:
             specks.append(low + span * own.mean(axis=0))
-    outside = np.flatnonzero(defined & (density < cuts.min()))
+    outside = step * np.flatnonzero(defined & (density < cuts.min()))
     return Contours(curves, np.reshape(specks, (-1, 2)), outside)
 
 

@@ -34,7 +34,6 @@ from credfit.plots.records import BAND_LEVELS, Curves, DataView, Predictor, Vari
 
 _MARKERS = "osD^vP"
 _MOST_MARKS = 40  # points at which the model gets a mark each, and not a line through them all
-_LONGEST_RESIDUAL = 1e6
 
 
 class Choices(NamedTuple):
@@ -262,12 +261,12 @@ def _ends(arrays: Iterable[Floats], log: bool) -> tuple[float, float]:
 
 def _frame_residuals(main: Axes, under: Axes, views: Sequence[DataView]) -> None:
     sizes = np.abs(np.concatenate([view.points.residuals for view in views]))
-    reach = 1.15 * max(sizes[sizes < _LONGEST_RESIDUAL].max(initial=0), 2.5)
+    reach = 1.15 * max(sizes[np.isfinite(sizes)].max(initial=0), 2.5)
     set_range(under.yaxis, (-reach, reach), False, keep=under.has_data())
     under.set(xscale=main.get_xscale(), xlim=main.get_xlim())
     under.axhspan(-1, 1, color=tint(GREY, 0.18), linewidth=0, zorder=0)
     under.axhline(0, color=GREY, linewidth=0.7, zorder=1)
-    set_axis(under.yaxis, Variable("residual [σ]"), most=4, margin=0.02)
+    set_axis(under.yaxis, Variable("residual / σ"), most=4, margin=0.02)
 
 
 def _label(

@@ -74,7 +74,7 @@ def draw_marginal(ax: Axes, column: Column, variable: Variable, level: float, la
         lines, text = [limit], f"{'><'[column.side]} ${tex_number(limit, (high - low) / 2)}$"
         low, high = (limit, np.inf) if column.side == 0 else (-np.inf, limit)
     heights, edges, _ = outline.get_data()
-    shade = {"facecolor": colour, "alpha": 0.25} if earlier else {"facecolor": tint(colour, 0.25)}
+    shade = {"facecolor": colour, "alpha": 0.18} if earlier else {"facecolor": tint(colour, 0.25)}
     ax.add_artist(StepPatch(heights, edges.clip(low, high), linewidth=0, **shade))
     for line in lines:
         ax.axvline(line, color=colour, linewidth=0.8, linestyle="-" if line == median else "--")

@@ -67,10 +67,10 @@ def ellipses(
     if len(clouds[0].ids) < clouds[0].centres.shape[1]:
         outlines = [each[:: _crowding(outlines[0], limits)] for each in outlines]
     for ax, cloud, outline in zip(axes, clouds, outlines, strict=True):
-        for axis, variable, ends, log in zip(
+        for axis, variable, extent, log in zip(
             (ax.xaxis, ax.yaxis), variables, limits, logs, strict=True
         ):
-            set_range(axis, ends, log)
+            set_range(axis, extent, log)
             set_axis(axis, variable, most=7)
         _draw_cloud(ax, cloud, outline, logs, level)
     return axes

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from credfit.checks.goodness import POOR, Calibrated, Judgement, judge, verdicts
+from credfit.notation import as_p
 
 if TYPE_CHECKING:
     from credfit.results.posterior import Posterior
@@ -40,10 +41,6 @@ class FitCheck:
     def evidence(self) -> str:
         chi2, dof = (f"{round(number, 1):.8g}" for number in (self.chi2, self.dof))
         return f"chi-square {chi2} for {dof} degrees of freedom, {as_p(self.calibrated_p_value)}"
-
-
-def as_p(p_value: float, least: float = 1e-6) -> str:
-    return f"p < {least:.1g}" if p_value < least else f"p = {p_value:.{2 + (p_value > 0.9)}g}"
 
 
 def judge_posterior(

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from credfit.notation import last_digit
+
 
 def to_precision(value: float, error: float) -> str:
     """``value`` down to the second significant digit of ``error``."""
     if not (math.isfinite(value) and 0 < error < math.inf):
         return f"{value:.6g}"
-    last = math.floor(math.log10(float(f"{error:.1e}"))) - 1
+    last = last_digit(error)
     first = math.floor(math.log10(max(abs(value), error)))
     if first >= -4 and last <= 3:
         return f"{round(value, -last) + 0.0:.{max(0, -last)}f}"

@@ -15,8 +15,9 @@ from credfit.checks.predictive import Predictive, predictive_check
 from credfit.checks.refits import refit, tail_share
 from credfit.checks.resume import is_batched
 from credfit.errors import InputError
+from credfit.notation import as_p
 from credfit.problem.measurements import Measurements
-from credfit.results.fit_check import FitCheck, as_fit_check, as_p, judge_posterior
+from credfit.results.fit_check import FitCheck, as_fit_check, judge_posterior
 from credfit.results.places import Point, largest
 from credfit.results.printed import Printed
 

@@ -10,6 +10,8 @@ from credfit.errors import InputError
 if TYPE_CHECKING:
     from credfit.results.showing.writer import Writer
 
+LEVEL = 0.68  # of the ranges in titles and in LaTeX, as papers quote them
+
 
 def report_destination(path: str | os.PathLike[str]) -> Path:
     """Call it early to fail before long work."""
@@ -46,7 +48,7 @@ class Reportable:
         self,
         names: str | Iterable[str] | None = None,
         *,
-        level: float = 0.68,
+        level: float = LEVEL,
         labels: Mapping[str, str] | None = None,
     ) -> str:
         """A ``tabular`` with ranges at ``level``. ``labels`` are LaTeX, by parameter name."""

@@ -17,9 +17,10 @@ from credfit.plots.density import is_logarithmic
 from credfit.plots.marginal import marginals
 from credfit.plots.records import Sample, Variable
 from credfit.results.draws import checked_level
+from credfit.results.reportable import LEVEL
 from credfit.results.rows import STATISTICS
 from credfit.results.showing.options import Labels, Names, pair_of, variables
-from credfit.results.showing.overlay import LEVEL, Plots
+from credfit.results.showing.overlay import Plots
 from credfit.units import unit_name, unit_of
 
 if TYPE_CHECKING:

@@ -180,6 +180,9 @@ class EstimateWriter(Writer):
         header = ["Parameter", "Unit", interval, r"Best fit $\pm$ error"]
         return tabular([header], rows, [UNCONVERGED] * (not estimate.converged))
 
+    def short_latex(self) -> str:
+        return self.latex(None, 0.95, None)  # as in the table, since intervals can be costly
+
     def pictures(self, labels: Mapping[str, str]) -> Iterator[Picture]:
         estimate = self._estimate
         yield from _fit_pictures(estimate, _RESIDUALS, labels)

@@ -13,6 +13,7 @@ from credfit.plots.marginal import marginals
 from credfit.plots.records import Sample, Variable
 from credfit.results.draws import Draws, checked_level
 from credfit.results.options import check_choice
+from credfit.results.reportable import LEVEL
 from credfit.results.showing.options import (
     Labels,
     Names,
@@ -24,7 +25,7 @@ from credfit.results.showing.options import (
 from credfit.results.views import views
 from credfit.units import conversion
 
-LEVEL, LEVELS = 0.68, (0.68, 0.95)
+LEVELS = 0.68, 0.95
 
 
 class Plots:

@@ -17,8 +17,9 @@ from credfit.results.estimate import Estimate
 from credfit.results.frequentist import Bootstrap
 from credfit.results.goodness import GoodnessOfFit
 from credfit.results.posterior import Posterior, _counted
+from credfit.results.reportable import LEVEL
 from credfit.results.showing.options import Labels, Names, checked_levels, pair_of, variables
-from credfit.results.showing.overlay import LEVEL, LEVELS, DrawPlots, FitPlots, Overlay
+from credfit.results.showing.overlay import LEVELS, DrawPlots, FitPlots, Overlay
 
 
 class PosteriorPlots(DrawPlots, FitPlots):

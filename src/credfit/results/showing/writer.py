@@ -11,6 +11,7 @@ from credfit.notation import tex_text
 from credfit.plots.records import Variable
 from credfit.report.content import Picture, Report, Summary, Table
 from credfit.report.page import write_page
+from credfit.results.reportable import LEVEL
 from credfit.results.showing.options import Labels, Names
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Writer(ABC):
         return []
 
     def short_latex(self) -> str:
-        return self.latex(None, 0.68, None)
+        return self.latex(None, LEVEL, None)
 
     @abstractmethod
     def pictures(self, labels: Mapping[str, str]) -> Iterator[Picture]: ...
