@@ -1,5 +1,6 @@
 """One star's fluxes, fitted well, poorly, and with no freedom left."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import credfit as cf
@@ -19,9 +20,14 @@ def main():
         "The temperature fixed at 7000 K": ([0, 1, 2, 3], free | {"temperature": 7000}),
         "R and H alone": ([0, 3], free),
     }
-    for title, (bands, priors) in cases.items():
+    figure, rows = plt.subplots(3, 2, figsize=(9, 9), layout="constrained")
+    for (title, (bands, priors)), (left, right) in zip(cases.items(), rows, strict=True):
         post = cf.fit(blackbody, microns[bands], flux[bands], error[bands], priors=priors, seed=1)
         print(f"== {title}\n{post}\n{post.goodness_of_fit()}\n")
+        post.plot.fit(ax=left, xlabel="wavelength [µm]", ylabel="flux")
+        left.set_title(title)
+        post.plot.goodness_of_fit(ax=right)
+    figure.savefig("blackbody_verdicts.png")
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ def main():
         print(f"Prior: {name}\n{post}\n{post.prior_shift().round(2).to_string()}\n")
         fits[name] = post
     print(cf.compare(fits))
+    fits["luminosity function"].plot.prior().savefig("luminosity_prior.png")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import warnings
 
+import matplotlib.pyplot as plt
+
 import credfit as cf
 
 
@@ -11,21 +13,28 @@ def two_fluxes(a, b):
     return -(u**2 - 1.6 * u * v + v**2) / 0.72
 
 
-def report(name, method):
+def report(name, method, axes):
     with warnings.catch_warnings(action="ignore", category=cf.ConvergenceWarning):
         post = cf.sample(two_fluxes, method=method, ess=400, seed=1, progress=False)
     rejected = 0 if post.acceptance is None else 1 - post.acceptance
     steps = cf.diagnose(post.chains).autocorrelation_time[0]
     print(f"{name:<20}{rejected:9.2f}{steps:22.1f}{post.converged!s:>11}")
+    post.plot.path(ax=axes[0])
+    post.plot.trace("a", chains=1, ax=axes[1])
+    post.plot.autocorrelation("a", ax=axes[2])
+    post.plot.lag("a", ax=axes[3])
+    axes[1].set_title(name)
 
 
 def main():
     print(f"{'':<20}{'rejected':>9}{'autocorrelation time':>22}{'converged':>11}")
-    for scale in (0.1, 0.3, 1, 3, 10):
+    figure, rows = plt.subplots(6, 4, figsize=(17, 19), layout="constrained")
+    for scale, axes in zip((0.1, 0.3, 1, 3, 10), rows[:-1], strict=True):
         widths = {"a": 12 * scale, "b": 10 * scale}
         method = cf.methods.Metropolis(width=widths, steps=12_000)
-        report(f"Metropolis, s = {scale}", method)
-    report("Gibbs", "gibbs")
+        report(f"Metropolis, s = {scale}", method, axes)
+    report("Gibbs", "gibbs", rows[-1])
+    figure.savefig("metropolis_and_gibbs.png")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ def main():
     for method in ("percentile", "profile", "simulation"):
         low, high = estimate.interval("flux", method=method)
         print(f"{method:>12}  {low:.1f} to {high:.1f}")
+    post.plot.bootstrap(estimate).savefig("skewed_detector.png")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,12 @@ def main():
 
     post = cf.fit(constant, nights[:1], measured[:1], error, priors=priors, seed=1)
     print("After night 1:", describe(post))
+    stages = {"night 1": post}
     for night, flux in zip(nights[1:], measured[1:], strict=True):
         post = post.update([night], [flux], error, seed=night)
         print(f"After night {night}:", describe(post))
+        stages[f"night {night}"] = post
+    cf.overlay(stages).marginal().savefig("updating.png")
 
     print(
         "All at once:  ", describe(cf.fit(constant, nights, measured, error, priors=priors, seed=4))
