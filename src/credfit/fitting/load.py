@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from credfit.errors import InputError
-from credfit.files.saved.archive import Unreadable, damaged, opened
+from credfit.files.saved.archive import Unreadable, damaged, read
 from credfit.files.saved.unsaved import NotSaved
 from credfit.files.store import is_store, open_store
 from credfit.fitting.fit import update
@@ -50,7 +50,8 @@ def load(
     code = Code(model, priors, noise, x)
     if os.path.isdir(os.path.expanduser(path)):
         return _load_store(path, code)
-    with opened(path) as (kind, saved), _explained(path, code):
+    kind, saved = read(path)
+    with _explained(path, code):
         return rebuild(kind, saved, code, _VERBS)
 
 

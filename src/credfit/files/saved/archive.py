@@ -6,10 +6,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,37 +103,52 @@ def printable(text: str) -> str:
 
 
 def read(path: str | os.PathLike[str]) -> tuple[str, Any]:
-    """The ``kind`` and ``content`` that were written."""
-    with opened(path) as found:
-        return found
+    """The ``kind`` and ``content`` that were written. Each ``Placed`` comes back as ``OnDisk``."""
+    with _opened(path) as (file, stamp):
+        _check_format(file.attrs, os.fspath(path))
+        described = json.loads(file[_OWN_GROUP][_DESCRIPTION][:].tobytes())
+        leave = partial(OnDisk, os.path.abspath(os.path.expanduser(path)), stamp)
+        content = decode(described, lambda name: file[name][...], leave)
+        return np.array(file.attrs[_KIND_KEY], str).item(), content
+
+
+class OnDisk(NamedTuple):
+    """An array that is read when it is wanted. No file is held open meanwhile."""
+
+    path: str
+    stamp: tuple[int, int]
+    variable: str
+
+    def read(self, last_axis: slice = slice(None)) -> Any:
+        with _opened(self.path) as (file, stamp):
+            if stamp != self.stamp:
+                raise Unreadable(f"{self.path} has changed since it was loaded; load it again")
+            return file[self.variable][..., last_axis]
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str]) -> Iterator[tuple[str, Any]]:
-    """As ``read``. While it is open, each ``Placed`` in the content is an array to be sliced."""
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[Any, tuple[int, int]]]:
+    """The file, and what tells it from a later one of that name."""
     import h5py
 
     shown = os.fspath(path)
-    with ExitStack() as stack:
-        try:
-            raw = stack.enter_context(open(os.path.expanduser(path), "rb"))
-            start = raw.read(len(_SIGNATURE))
-        except OSError as error:
-            raise Unreadable(f"cannot read {shown}: {error.strerror}") from None
-        if not start:
+    try:
+        raw = open(os.path.expanduser(path), "rb")  # noqa: SIM115
+    except OSError as error:
+        raise Unreadable(f"cannot read {shown}: {error.strerror}") from None
+    with raw:
+        if not (start := raw.read(len(_SIGNATURE))):
             raise Unreadable(f"{shown} is empty")
         if not _SIGNATURE.startswith(start):
             raise Unreadable(f"{shown} is not a result that credfit saved: it is not netCDF-4")
+        status = os.fstat(raw.fileno())
         try:
-            file = stack.enter_context(h5py.File(raw, "r"))
-            _check_format(file.attrs, shown)
-            described = json.loads(file[_OWN_GROUP][_DESCRIPTION][:].tobytes())
-            found = np.array(file.attrs[_KIND_KEY], str).item(), decode(described, file.__getitem__)
+            with h5py.File(raw, "r") as file:
+                yield file, (status.st_mtime_ns, status.st_size)
         except (Unreadable, MemoryError):
             raise
         except Exception as error:
             raise damaged(path, error) from error
-        yield found
 
 
 def damaged(path: str | os.PathLike[str], error: Exception) -> Unreadable:

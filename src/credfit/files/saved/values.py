@@ -53,18 +53,19 @@ def encode(value: Any, store: Callable[[Any], str]) -> Any:
     return walk(value)
 
 
-def decode(encoded: Any, fetch: Callable[[str], Any]) -> Any:
+def decode(encoded: Any, fetch: Callable[[str], Any], leave: Callable[[str], Any] = Placed) -> Any:
+    """``fetch`` finds an array that was stored; ``leave`` makes what stands for a placed one."""
     if isinstance(encoded, list):
-        return [decode(item, fetch) for item in encoded]
+        return [decode(item, fetch, leave) for item in encoded]
     if not isinstance(encoded, dict):
         return encoded
-    fields = {key: decode(item, fetch) for key, item in encoded.items()}
+    fields = {key: decode(item, fetch, leave) for key, item in encoded.items()}
     if (tag := fields.pop(_TAG, None)) is None:
         return fields
     if tag == "placed":
-        return fetch(fields["variable"])
+        return leave(fields["variable"])
     if tag == "array" and "variable" in fields:
-        fields["values"] = fetch(fields.pop("variable"))[...]
+        fields["values"] = fetch(fields.pop("variable"))
     if tag not in tables.BUILDERS:
         return _BUILDERS[tag](**fields)
     if lost := unsaved_in(fields):

@@ -8,8 +8,8 @@ import numpy as np
 
 from credfit.checks.misfit import evenly
 from credfit.engine.bulk.dealing import CHAINS
-from credfit.files.blocks import shelf_for
-from credfit.files.saved.archive import Archive, Unreadable, printable
+from credfit.files.blocks import Shelf
+from credfit.files.saved.archive import Archive, OnDisk, printable
 from credfit.files.saved.netcdf import Pieces
 from credfit.files.saved.survey import describe_survey, rebuild_survey
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
@@ -22,6 +22,7 @@ from credfit.results.saved.probe import PROBES, probe, verify_survey
 from credfit.results.saved.problem import place_data
 
 _PROBED_SOURCES = 3
+_MOST_READ_AT_ONCE = 2**28  # bytes of draws; more stay in the file until they are wanted
 
 
 def steps(cat: Catalogue) -> dict[str, Callable[[], Any]]:
@@ -115,20 +116,19 @@ def _survey(saved: Mapping[str, Any], code: Code, recalled: Mapping[str, Any]) -
 def rebuild_columns(saved: Mapping[str, Any]) -> dict[str, Any]:
     plan, problems = Plan(**saved["plan"]), saved["problems"]
     count, described = len(problems["of_source"]), saved["columns"]
-    shelf = shelf_for(8 * count * plan.draws * len(described))
-    keys = {name: f"draws_{row}" for row, name in enumerate(described)}
-    for block, first in enumerate(range(0, count, plan.block_size)):
-        rows = slice(first, first + plan.block_size)
-        pieces = {keys[name]: _read(own["draws"], rows) for name, own in described.items()}
-        shelf.put(block, {key: own.reshape(plan.draws, -1).T.copy() for key, own in pieces.items()})
+    shelf: Shelf = _InFile({name: own["draws"] for name, own in described.items()}, plan)
+    if 8 * count * plan.draws * len(described) <= _MOST_READ_AT_ONCE:
+        in_file, shelf = shelf, Shelf()
+        for block in range(-(-count // plan.block_size)):
+            shelf.put(block, {name: in_file.get(block, name) for name in described})
 
     def table(placed: Mapping[str, Any], names: tuple[str, ...]) -> Any:
-        return np.column_stack([_read(placed[name], slice(None)) for name in names])
+        return np.column_stack([placed[name].read() for name in names])
 
     columns = {
         name: Column(
             shelf,
-            keys[name],
+            name,
             table(own["statistics"], STATISTICS),
             own["unit"],
             None if own["function"] is None else unsaved_derivation(name, own["function"]),
@@ -142,8 +142,11 @@ def rebuild_columns(saved: Mapping[str, Any]) -> dict[str, Any]:
     return found | {"_plan": plan, "notes": saved["notes"]}
 
 
-def _read(variable: Any, sources: slice) -> Any:
-    try:
-        return variable[..., sources]
-    except OSError as error:
-        raise Unreadable(f"the file is damaged in {variable.name} ({error})") from error
+class _InFile(Shelf):
+    def __init__(self, draws: Mapping[str, OnDisk], plan: Plan) -> None:
+        self._draws, self._plan = draws, plan
+
+    def get(self, block: int, name: str) -> Any:
+        size = self._plan.block_size
+        chains = self._draws[name].read(slice(block * size, (block + 1) * size))
+        return chains.reshape(self._plan.draws, -1).T.copy()
