@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from credfit.fitting.fit import fit, fit_joint
     from credfit.fitting.load import load
     from credfit.fitting.fit_many import fit_many
+    from credfit.fitting.fit_population import fit_population
     from credfit.fitting.maximum_likelihood import maximum_likelihood
     from credfit.fitting.overlay import overlay
     from credfit.fitting.read import read
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from credfit.results.diagnosis import Diagnosis
     from credfit.results.estimate import Estimate
     from credfit.results.mode import Mode
+    from credfit.results.population import Population
     from credfit.results.posterior import Posterior
 
 __all__ = [
@@ -36,12 +38,14 @@ __all__ = [
     "Mode",
     "NotConverged",
     "PerSource",
+    "Population",
     "Posterior",
     "compare",
     "diagnose",
     "fit",
     "fit_joint",
     "fit_many",
+    "fit_population",
     "load",
     "maximum_likelihood",
     "methods",
@@ -64,6 +68,7 @@ _HOMES = {
     "Estimate": "results.estimate",
     "Mode": "results.mode",
     "PerSource": "problem.per_source",
+    "Population": "results.population",
     "Posterior": "results.posterior",
     "compare": "fitting.compare",
     "diagnose": "fitting.diagnose",
@@ -71,6 +76,7 @@ _HOMES = {
     "fit_joint": "fitting.fit",
     "load": "fitting.load",
     "fit_many": "fitting.fit_many",
+    "fit_population": "fitting.fit_population",
     "maximum_likelihood": "fitting.maximum_likelihood",
     "overlay": "fitting.overlay",
     "read": "fitting.read",

@@ -19,12 +19,12 @@ from credfit.errors import InputError
 from credfit.fitting.options import Options
 from credfit.fitting.run import attempt
 from credfit.problem.fit_target import FitTarget
-from credfit.problem.function import BatchingFailed, agree
-from credfit.problem.measurements import Measurements
+from credfit.problem.function import BatchingFailed, probe_rows
 from credfit.problem.survey import Survey
 from credfit.results.rows import CUT_SHORT, STATISTICS, Rows, statistics_of
 from credfit.running.watch import Watch
 
+RAISED = "fitting it raised"
 _FEWEST_TO_HALVE = 4
 _HEAVY_MODE = 0.01
 _LONGEST_REASON = 400  # characters
@@ -103,16 +103,13 @@ class _Block:
         bulk, peaks = select(bulk, done), select(peaks, done)
         values = parameters.values(bulk.chains.reshape(*bulk.chains.shape[:2], -1))
         model = likelihood.functions[0]
-        picked = np.resize(rng.permutation(len(done)), 7 + 2 * (7 in survey.data.y.shape))
+        picked = np.resize(rng.permutation(len(done)), probe_rows(survey.data.y.shape[1:]))
         model.recheck(model.tagged(values[picked, :, 0].T, done[picked]))
         best = parameters.values(peaks.point[:, 0].T).T
         judged = judge(likelihood, values, rng, best=best, owners=done).whole
-        stacked = values[..., :3].copy()
-        for name, stretch in differences.stretches.items():
-            row = parameters.slots[name]
-            values[:, row] = stretch(values[:, row], done[:, None])
-        if survey.data.own_x and not self._ignores_gaps(survey, likelihood, done, stacked, values):
+        if not survey.ignores_gaps(likelihood, differences, done, values):
             return
+        values = differences.own_values(parameters, values, done)
         mixed = None if differences.stretches or parameters.logarithmic.any() else bulk.mixed
         own = sources[done]
         self.draws[:, own] = values.swapaxes(0, 1)
@@ -127,17 +124,6 @@ class _Block:
         rows["modes"][own] = _heavy_modes(target.take(done), peaks)
         rows["evaluations"][own] = target.tally.evaluations // len(sources)
         rows.problems[own] = ""
-
-    def _ignores_gaps(
-        self, survey: Survey, together: Measurements, done: Indices, stacked: Floats, values: Floats
-    ) -> bool:
-        """Whether filling up the x of the source with the fewest points left its fit as it was."""
-        row = int(survey.data.counts[done].argmin())
-        alone = survey.likelihood_of(int(done[row]))
-        own = values[row, :, : stacked.shape[2]]
-        alone.bind(own)
-        found = together(stacked[row], done[[row]].repeat(own.shape[1]))
-        return agree(np.exp(found - alone(own))[None], np.ones((1, len(found))), 1e-4)
 
     def _alone(self, source: int) -> None:
         """As ``fit`` would, with all its effort and within its budget."""
@@ -188,5 +174,5 @@ def _reason(error: Exception) -> str:
     text = str(error)
     if not isinstance(error, InputError):
         notes = "".join(f". {note}" for note in getattr(error, "__notes__", ()))
-        text = f"fitting it raised {type(error).__name__}: {text}{notes}"
+        text = f"{RAISED} {type(error).__name__}: {text}{notes}"
     return " ".join(text.split())[:_LONGEST_REASON]

@@ -45,6 +45,14 @@ class Differences(NamedTuple):
     def any(self) -> bool:
         return self.x is not None or bool(self.constants or self.stretches)
 
+    def own_values(self, parameters: Parameters, values: Floats, sources: Indices) -> Floats:
+        """Values (sources, parameters, count) under the first source's priors, under their own."""
+        values = values.copy() if self.stretches else values
+        for name, stretch in self.stretches.items():
+            row = parameters.slots[name]
+            values[:, row] = stretch(values[:, row], sources[:, None])
+        return values
+
 
 class SourceModel(Model):
     """Its values have one row more, with the index of each one's source.

@@ -116,6 +116,22 @@ class Survey:
         part = Part("", self.model, dataset, bind=partial(SourceModel, differences))
         return state([part], GivenPriors(self.priors_of(0)), {}, logarithms=True)[0], differences
 
+    def ignores_gaps(
+        self, together: Measurements, differences: Differences, sources: Indices, values: Floats
+    ) -> bool:
+        """Whether filling up the x of the shortest of these sources leaves its fit as it was.
+
+        ``values`` are (sources, parameters, count), as ``together`` takes them.
+        """
+        if not self.data.own_x:
+            return True
+        row = self.data.counts[sources].argmin(keepdims=True)
+        source, values = sources[row], values[row, :, :3]
+        own = differences.own_values(together.parameters, values, source)[0]
+        alone = self.likelihood_of(int(source[0]))
+        alone.bind(own)
+        return np.allclose(together(values[0], source.repeat(3)), alone(own), 1e-9, 1e-4)
+
     def _has_own_defaults(self, dataset: Dataset) -> bool:
         """Whether the noise would derive a prior from each source's own errors."""
         settings = {**dataset.noise.settings, **dataset.points.settings}

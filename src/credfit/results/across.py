@@ -18,7 +18,7 @@ _HELD_VALUES = 2**25
 
 
 def across(cat: "Catalogue", statistic: Any, names: Sequence[str], chosen: Mask) -> Any:
-    known = [*cat.names, *cat._survey.constants]
+    known = cat._known
     check_names(names, known, "across")
     if callable(statistic):
         if names:

@@ -19,7 +19,7 @@ def derived_column(cat: Catalogue, name: str, function: Callable[..., Any]) -> C
     survey, plan = cat._survey, cat._plan
     given = survey.priors
     fixed = {key: as_prior(key, prior) for key, prior in given.items() if _is_number(prior)}
-    varying = [*cat.names, *survey.constants]
+    varying = cat._known
     if name in varying or name in fixed:
         raise InputError(f"{name!r} is already a parameter")
     units = {key: cat._unit(key) for key in varying} | {key: unit_of(given[key]) for key in fixed}

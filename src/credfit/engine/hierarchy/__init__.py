@@ -1,0 +1,1 @@
+"""Exact chains for sources and the population that they are drawn from."""

@@ -1,0 +1,67 @@
+"""What the engine needs to know about a hierarchy.
+
+Every coordinate is unbounded, and about standard normal under its prior. The sources' points
+are (coordinates, chains, sources), those of the population first.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+
+
+class Hyper(NamedTuple):
+    """All that the sources have in common, for each chain."""
+
+    mean: Floats  # (chains, members)
+    factor: Floats  # lower triangular; factor @ factor.T is the covariance
+    shared: Floats  # (chains, shared coordinates)
+
+    @classmethod
+    def of(cls, vectors: Floats, members: int) -> "Hyper":
+        rows, columns = np.tril_indices(members)
+        factor = np.zeros((len(vectors), members, members))
+        factor[:, rows, columns] = vectors[:, members : members + len(rows)]
+        return cls(vectors[:, :members], factor, vectors[:, members + len(rows) :])
+
+    @property
+    def vectors(self) -> Floats:
+        """(chains, coordinates). Unlike spreads and correlations, a factor has no funnel."""
+        rows, columns = np.tril_indices(self.mean.shape[1])
+        return np.hstack([self.mean, self.factor[:, rows, columns], self.shared])
+
+
+class Hierarchy(ABC):
+    sources: int
+    dimension: int  # of one source
+    members: int  # how many of those follow the population
+    shared: int
+    freedom: float | None  # of a Student-t population
+
+    @abstractmethod
+    def log_local(self, points: Floats, shared: Floats, sources: Indices) -> Floats:
+        """Each source's log likelihood, and log prior of what is outside the population.
+
+        It is (chains, sources), and never NaN.
+        """
+
+    @abstractmethod
+    def expand(self, points: Floats) -> tuple[Floats, Floats]:
+        """The gradient and curvature of ``log_local``, with the coordinates on the last axes.
+
+        Here the shared coordinates follow a source's own in ``points``, for one chain.
+        """
+
+    @abstractmethod
+    def start(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        """A mean and a factor that the hyperprior allows, near these means and spreads."""
+
+    @abstractmethod
+    def log_hyperprior(self, hyper: Hyper) -> Floats:
+        """As a density of ``hyper.vectors``."""
+
+    @abstractmethod
+    def present(self, hyper: Hyper) -> Floats:
+        """The hyperparameters (chains, names) as the caller of the engine knows them."""

@@ -1,0 +1,100 @@
+"""Turn the chains of a hierarchy into a Population."""
+
+import numpy as np
+
+from credfit.checks.goodness import judge
+from credfit.engine.bulk.dealing import CHAINS
+from credfit.engine.hierarchy.schedule import Run
+from credfit.engine.hierarchy.target import Hyper
+from credfit.engine.outcome import Fault, Finding
+from credfit.files.blocks import Shelf, shelf_for
+from credfit.fitting import wording
+from credfit.fitting.hierarchy import HierarchyAttempt
+from credfit.fitting.replay import replay
+from credfit.results.catalogue import Catalogue
+from credfit.results.draws import Draws
+from credfit.results.hyper import as_hyper
+from credfit.results.plan import Plan
+from credfit.results.population import Population
+from credfit.results.rows import Rows, statistics_of
+
+_UNMIXED = "its chains did not mix"
+_UNSETTLED = "the population did not converge"
+
+
+def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Population:
+    roles, run = attempt.roles, attempt.chains
+    names = tuple(name for name in independent.names if name not in roles.shared)
+    names += tuple(roles.properties)
+    circles = {
+        names.index(name): ends
+        for row, ends in independent._plan.circles.items()
+        if (name := independent.names[row]) in names
+    }
+    units = {name: unit for name, unit in roles.units.items() if name in names}
+    plan = independent._plan._replace(names=names, units=units, circles=circles, block_size=512)
+    findings = [Finding(Fault.CUT_SHORT)] if attempt.is_cut_short or run is None else run.findings
+    hyper_names = (*roles.names, *roles.shared)
+    shown, unbounded = (np.full((len(n), CHAINS, 1), np.nan) for n in (hyper_names, roles.names))
+    if run is not None and run.vectors:
+        shown, vectors = run.shown(), np.array(run.vectors).swapaxes(0, 1)
+        flat = Hyper.of(vectors.reshape(-1, vectors.shape[2]), len(roles.members))
+        unbounded = attempt.target.unbounded(flat)
+    rows, shelf = Rows(len(independent), len(names)), shelf_for(plan.bytes_for(len(independent)))
+    rows.problems[:] = np.where(attempt.joined, _UNSETTLED, independent.problems)
+    kept, notes = np.zeros(plan.draws, np.intp), []
+    if run is not None and not findings:
+        kept = (len(run.vectors) * np.arange(CHAINS)[:, None] + run.kept).ravel()
+        _fill(attempt, run, plan, shelf, rows)
+    if left_out := np.count_nonzero(~attempt.joined):
+        notes.append(f"{left_out} sources could not be fitted, and take no part in the population")
+    hyper = as_hyper(
+        hyper_names,
+        shown,
+        {name: unit for name, unit in roles.units.items() if name in hyper_names},
+        problems=tuple(wording.describe(finding, hyper_names) for finding in findings),
+        notes=tuple(notes),
+        evaluations=0 if run is None else attempt.target.fit.tally.evaluations,
+        points=int(attempt.survey.data.counts[attempt.joined].sum()),
+        seed=plan.seed,
+    )
+    slots = {name: column for column, name in enumerate(roles.names)}
+    return Population.of(
+        attempt.survey,
+        plan,
+        shelf,
+        rows,
+        independent._ids,
+        replay,
+        hyper=hyper,
+        unbounded=Draws(tuple(roles.names), unbounded.reshape(len(slots), -1).T, slots),
+        independent=independent,
+        freedom=roles.freedom,
+        _kept=kept,
+    )
+
+
+def _fill(attempt: HierarchyAttempt, run: Run, plan: Plan, shelf: Shelf, rows: Rows) -> None:
+    target, places = attempt.target, np.flatnonzero(attempt.joined)
+    vectors = np.array(run.vectors)[run.kept].T
+    shared = vectors[len(vectors) - target.shared :]
+    rows.problems[places] = _UNMIXED
+    for block, first in enumerate(range(0, len(attempt.joined), plan.block_size)):
+        draws = np.full(
+            (len(plan.names), len(attempt.joined[first:][: plan.block_size]), plan.draws), np.nan
+        )
+        own = np.flatnonzero(run.mixed_sources & (places // plan.block_size == block))
+        if len(own):
+            values = target.values(run.points(own), shared)
+            table = target.arguments(values).reshape(-1, len(own), plan.draws).swapaxes(0, 1)
+            judged = judge(attempt.likelihood, table, attempt.rng, owners=own).whole
+            chains = np.stack([values[target.names.index(name)] for name in plan.names], axis=1)
+            for name, stretch in attempt.differences.stretches.items():
+                row = plan.names.index(name)
+                chains[:, row] = stretch(chains[:, row], own[:, None, None])
+            done = places[own]
+            draws[:, done - first] = chains.reshape(*chains.shape[:2], -1).swapaxes(0, 1)
+            rows.statistics[done], rows.problems[done] = statistics_of(chains, plan.circles), ""
+            rows["chi2"][done], rows["dof"][done], rows["p_value"][done] = judged
+            rows["evaluations"][done] = target.fit.tally.evaluations // len(places)
+        shelf.put(block, {f"draws_{row}": each for row, each in enumerate(draws)})

@@ -1,0 +1,1 @@
+"""Sources and their population, joined into a target."""

@@ -1,0 +1,125 @@
+"""The likelihood of every source, under the priors that a population gives them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+from credfit.engine.hierarchy.target import Hierarchy, Hyper
+from credfit.errors import InputError
+from credfit.problem.fit_target import FitTarget
+from credfit.problem.hierarchy.hyperpriors import Hyperprior, spreads_and_correlations
+from credfit.problem.hierarchy.moments import moments
+from credfit.problem.hierarchy.roles import Property, Roles
+from credfit.problem.hierarchy.scales import Scale
+
+_PRESENTED_AT_ONCE = 256
+
+
+class PopulationTarget(Hierarchy):
+    """``fitted`` has, by name, values (draws, sources) that each source's own data allow."""
+
+    def __init__(
+        self,
+        fit: FitTarget,
+        roles: Roles,
+        properties: Mapping[str, Property],
+        fitted: Mapping[str, Floats],
+    ) -> None:
+        self.fit, self.freedom, parameters = fit, roles.freedom, fit.parameters
+        self.names = [*roles.members, *roles.own, *roles.shared]
+        self.sources, self.members, self.shared = fit.sources, len(roles.members), len(roles.shared)
+        self.dimension = len(self.names) - self.shared
+        priors = dict(zip(parameters.names, parameters.priors, strict=True))
+        priors |= {name: own.prior for name, own in properties.items()}
+        self.scales = [Scale.of(priors[name], fitted[name]) for name in self.names]
+        self._rows = [self.names.index(name) for name in parameters.names]
+        self._measured = {
+            self.names.index(name): (np.nan_to_num(own.values), _weights(own))
+            for name, own in properties.items()
+        }
+        of_members = dict(zip(roles.members, self.scales, strict=False))
+        for name, scale in of_members.items():
+            if self.freedom and not (scale.is_bounded or scale.is_straight):
+                raise InputError(
+                    f"a Student-t in the logarithm of {name!r} has no mean or spread; give it a "
+                    "range with two ends"
+                )
+        self._hyperprior = Hyperprior(of_members, roles.hyperpriors, self.freedom)
+
+    def values(self, points: Floats, shared: Floats) -> list[Floats]:
+        """The user's values, in the order of ``names``. The shared must broadcast with the rest."""
+        rows = zip(self.scales, (*points, *shared), strict=True)
+        return [scale.values(row) for scale, row in rows]
+
+    def arguments(self, values: list[Floats]) -> Floats:
+        """Those that the likelihood takes, in its order."""
+        table = np.empty((len(self._rows), *values[0].shape))
+        for row, own in zip(table, self._rows, strict=True):
+            row[...] = values[own]
+        return table
+
+    def log_local(self, points: Floats, shared: Floats, sources: Indices) -> Floats:
+        values = self.values(points, shared.T[..., None])
+        table = self.arguments(values).reshape(len(self._rows), -1)
+        owners, usable = np.tile(sources, len(shared)), np.isfinite(table).all(axis=0)
+        if usable.all():
+            total = self.fit.at_values(table, owners)
+        else:
+            total = np.full(len(owners), -np.inf)
+            if usable.any():
+                total[usable] = self.fit.at_values(table[:, usable], owners[usable])
+        total = total.reshape(points.shape[1:])
+        for row in range(self.members, self.dimension):
+            total += self.scales[row].log_prior(points[row], values[row])
+        for row, (measured, weights) in self._measured.items():
+            total -= 0.5 * weights[sources] * (values[row] - measured[sources]) ** 2
+        return np.where(total < np.inf, total, -np.inf)
+
+    def expand(self, points: Floats) -> tuple[Floats, Floats]:
+        values = self.values(points[: self.dimension], points[self.dimension :])
+        slopes = np.exp([s.log_slope(row) for s, row in zip(self.scales, points, strict=True)]).T
+        found = self.fit.expand_likelihood(
+            self.fit.parameters.coordinates(self.arguments(values)).T
+        )
+        root = np.zeros((*found.root.shape[:2], len(points)))
+        gradient = np.zeros(slopes.shape)
+        root[..., self._rows] = found.root * slopes[:, None, self._rows]
+        gradient[:, self._rows] = found.gradient * slopes[:, self._rows]
+        curvature = root.mT @ root
+        for row in range(self.members, self.dimension):
+            pull, stiffness = self.scales[row].prior_slopes(points[row])
+            gradient[:, row] += pull
+            curvature[:, row, row] += stiffness
+        for row, (measured, weights) in self._measured.items():
+            slope = slopes[:, row] * (values[row] if self.scales[row].prior.logarithmic else 1)
+            gradient[:, row] = weights * (measured - values[row]) * slope
+            curvature[:, row, row] = weights * slope * slope
+        return gradient, curvature
+
+    def start(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        return self._hyperprior.start(mean, sd)
+
+    def log_hyperprior(self, hyper: Hyper) -> Floats:
+        total = self._hyperprior(hyper.mean, hyper.factor)
+        for scale, points in zip(self.scales[self.dimension :], hyper.shared.T, strict=True):
+            total += scale.log_prior(points, scale.values(points))
+        return np.fmax(total, -np.inf)
+
+    def present(self, hyper: Hyper) -> Floats:
+        described, members = self.unbounded(hyper), self.members
+        pieces = np.array_split(described, 1 + described.shape[1] // _PRESENTED_AT_ONCE, axis=1)
+        found = [
+            moments(self.scales[:members], *np.split(piece, (members, 2 * members)), self.freedom)  # type: ignore[call-arg,arg-type]
+            for piece in pieces
+        ]
+        shared = zip(self.scales[self.dimension :], hyper.shared.T, strict=True)
+        return np.vstack([np.hstack(found), *(scale.values(row) for scale, row in shared)]).T
+
+    def unbounded(self, hyper: Hyper) -> Floats:
+        """The means, scales and correlations of the normal or Student-t itself, (names, chains)."""
+        return np.vstack([hyper.mean.T, *spreads_and_correlations(hyper.factor)])
+
+
+def _weights(own: Property) -> Floats:
+    return np.where(np.isnan(own.values), 0.0, own.errors**-2.0)

@@ -1,0 +1,104 @@
+"""The result of fitting sources together with their population."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from credfit.arrays import Floats, Indices
+from credfit.errors import InputError
+from credfit.files.blocks import Shelf
+from credfit.files.saved.unsaved import unsaved_derivation
+from credfit.priors import Normal, Truncated
+from credfit.results.catalogue import Catalogue
+from credfit.results.derived import with_column
+from credfit.results.draws import Draws
+from credfit.results.posterior import Posterior
+from credfit.results.rows import Rows
+from credfit.units import with_unit
+
+_STAND_IN = (
+    "these draws are from the whole hierarchy; the best fit, and whatever else needs a prior, "
+    "takes the population as a normal in each parameter"
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Population(Catalogue):
+    """A Catalogue of the sources' shrunk posteriors.
+
+    ``hyper`` has the population's moments and the shared parameters, and ``unbounded`` the
+    settings of the normal or Student-t behind those moments. ``independent`` has each source as
+    its own data alone would have it.
+    """
+
+    hyper: Posterior
+    unbounded: Draws
+    independent: Catalogue
+    freedom: float | None
+    _kept: Indices  # for each of a source's draws, the draw of ``hyper`` that it goes with
+
+    @property
+    def _known(self) -> list[str]:
+        return [*super()._known, *self.hyper.names]
+
+    def _unit(self, name: str) -> Any:
+        return self.hyper._unit(name) if name in self.hyper else super()._unit(name)
+
+    def _block(self, name: str, block: int) -> Floats:
+        if name not in self.hyper:
+            return super()._block(name, block)
+        count = len(range(len(self))[block * self._plan.block_size :][: self._plan.block_size])
+        draws = self.hyper.draws[self._kept, self.hyper.names.index(name)]
+        return np.broadcast_to(draws, (count, len(draws)))
+
+    def _source(self, index: int) -> Posterior:
+        block, row = divmod(index, self._plan.block_size)
+        alone = self._alone(index)
+        post = replace(alone._source(0), _refit=_refuse_update)
+        for name, own in self._columns.items():
+            if name not in post:
+                function = own.function or unsaved_derivation(name, {})
+                post = with_column(post, name, function, self._block(name, block)[row], own.unit)
+        return replace(post, notes=(*post.notes, _STAND_IN))
+
+    def _alone(self, index: int) -> Catalogue:
+        """A catalogue of that one source, with the shared parameters among its own."""
+        block, row = divmod(index, self._plan.block_size)
+        survey = copy.copy(self._survey).take(np.array([index]))
+        parameters = survey.likelihood_of(0).parameters
+        survey.priors = dict(survey.priors)
+        for name, prior in zip(parameters.names, parameters.priors, strict=True):
+            if name in self.hyper:
+                mean, sd = self.hyper[name].mean(), self.hyper[name].std()
+            elif f"sd_{name}" in self.unbounded:
+                centres, spreads = self.hyper[f"mean_{name}"], self.hyper[f"sd_{name}"]
+                mean, sd = centres.mean(), (centres.var() + (spreads**2).mean()) ** 0.5
+            else:
+                continue
+            ends = (with_unit(end, parameters.units.get(name)) for end in prior.support)
+            survey.priors[name] = Truncated(Normal(mean, sd), *ends)
+        draws = (self._block(name, block)[row : row + 1] for name in parameters.names)
+        shelf, rows = Shelf(), Rows(1, len(parameters.names))
+        shelf.put(0, {f"draws_{column}": each for column, each in enumerate(draws)})
+        rows.problems[0], rows.figures[0] = "", self._figures[index]
+        plan = self._plan._replace(names=parameters.names, units=dict(parameters.units))
+        return Catalogue.of(
+            survey,
+            plan,
+            shelf,
+            rows,
+            None,
+            self._replay,
+            _has_model=self._has_model,
+            _recalled=self._recalled,
+        )
+
+    def __repr__(self) -> str:
+        shape = "normal" if self.freedom is None else f"Student-t, {self.freedom:g} degrees"
+        return f"The population ({shape})\n{self.hyper!r}\n\nIts sources\n{super().__repr__()}"
+
+
+def _refuse_update(*_: Any) -> NoReturn:
+    raise InputError("new data on one source change them all; fit the population again with them")
