@@ -13,8 +13,8 @@ PROBLEMS = ["300", "3000", "30000"]
 SAMPLERS = ["credfit", "numpyro-centred", "numpyro-non-centred"]
 TARGET_ESS = 400
 SEEDS = {"300": 3, "3000": 1, "30000": 1}
-PEER_SECONDS = {"300": 20, "3000": 40}
-NUTS = {"warm_up": 200, "target_accept": 0.8}
+PEER_SECONDS = {"300": 25, "3000": 20}
+WARM_UP, TARGET_ACCEPT = {"300": 500, "3000": 150}, 0.8  # the best of those tried
 CAPTION = f"""\
 Seconds to a bulk ESS of {TARGET_ESS} in the means, spreads and correlation of T and beta, for this
 many modified blackbodies at a signal-to-noise of 5 to 15. credfit's is a whole call, with the
@@ -39,7 +39,8 @@ def run(options):
             calls, size = processes.run("surveys:population", arguments, options.cores).result
             cost = credfit_cost(calls, truth(sources), [c.seconds for c in calls], TARGET_ESS)
             return replace(cost, detail=f"{size / 1e6:.0f} MB")
-        arguments = {"sources": sources, "centred": sampler == "numpyro-centred", **NUTS}
+        arguments = {"sources": sources, "centred": sampler == "numpyro-centred"}
+        arguments |= {"warm_up": WARM_UP[problem], "target_accept": TARGET_ACCEPT}
         arguments["cap"] = options.cap_or(PEER_SECONDS[problem])
         runs = processes.run_on_each_core("population_numpyro:sample", arguments, options.cores)
         return warm_cost(runs, NAMES, truth(sources), TARGET_ESS)
