@@ -53,7 +53,7 @@ def run(tmp_path, monkeypatch, capsys):
     np.savetxt("column.txt", [12, *MATRIX.ravel()])
 
     def run(words, model="m*x + b"):
-        common = ["fit", "data.csv", model, *"--x t --y v --seed 1 --ess 400".split()]
+        common = ["fit", "data.csv", model, "--x=t", "--y=v", "--seed=1", "--ess=400"]
         status = main([*common * (not words.startswith("show")), *words.split()])
         return status, *capsys.readouterr()
 

@@ -191,3 +191,26 @@ def test_published_tables(shared_data, name, options, points, limits, first):
 def test_published_tables_that_need_a_word(shared_data, name, options, message):
     with pytest.raises(cf.InputError, match=message):
         cf.read(shared_data / "tables" / name, **options)
+
+
+PAPER = r"""Text with 50\% and R\&D. \begin{tabular}{ll} gain & 2 \end{tabular}
+\begin{tabular}{l@{ }cc} \toprule
+$t$ & \textbf{flux} & name \\  % & 3 & 4 \\
+(s) & ($\mathrm{Jy}$) & \\ \midrule
+1 & $1.5\pm0.5$ & A \& B \\[2pt]
+2 & $-2.25 \pm 0.25$\tablenotemark{a} &
+  \object{C} \\ \cline{1-2}
+3 & \nodata & D \\
+4 & $(40\pm1.25)\times10^{-1}$ & E
+\end{tabular}"""
+
+
+@pytest.mark.parametrize("kind", ["ascii.latex", "ascii.aastex", "paper"])
+def test_latex(tmp_path, table, kind):
+    if kind == "paper":
+        (path := tmp_path / "paper.tex").write_text(PAPER)
+    else:
+        path = written(table, tmp_path, kind)
+    data = cf.read(path, **NAMES | ({"errors": None} if kind == "paper" else {}))
+    assert_same(data)
+    assert (data.unit, data.x_units) == (u.Jy, [u.s])

@@ -97,6 +97,22 @@ def test_units_are_converted(read, text, options):
     assert (data.y.tolist(), data.unit, settings(data)) == ([2, 4], u.Jy, {"sd": [0.5, 0.25]})
 
 
+def test_a_column_of_units_belongs_to_the_one_before_it(read):
+    data = read("y,x,x_err,unit\n1,2,1,s\n2,3000,500,ms\n", errors=1, x_errors="x_err")
+    assert (data.x.tolist(), data.y.tolist(), data.x_units) == ([2, 3], [1, 2], [u.s])
+    assert data.given["x_errors"].tolist() == [1, 0.5]
+
+
+@pytest.mark.parametrize("header", ["x y e", "x y ± e", "# x y e"])
+def test_a_sign_between_two_named_columns(read, header):
+    assert settings(read(f"{header}\n1 2 ± 0.1\n2 3 ± 0.2\n", errors="e")) == {"sd": [0.1, 0.2]}
+
+
+def test_cells_without_an_error_are_not_dropped_unasked(read):
+    with pytest.raises(cf.InputError, match="line 2, column 'y': 12 has no error"):
+        read("x,y\n1,12\n2,13±1\n")
+
+
 def test_units_that_do_not_convert(read):
     with pytest.raises(cf.InputError, match="'e' is in s, which cannot be converted to Jy"):
         read("x,y (Jy),e (s)\n1,2,3\n", errors="e")

@@ -10,8 +10,9 @@ from credfit.errors import InputError
 
 MISSING_WORDS = (
     *("", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none"),
-    *("-", "--", "---", "–", "—", "...", "…", r"\nodata", r"\ldots", r"\dots", r"$\cdots$"),
+    *("-", "--", "---", "–", "—", "...", "…", r"\nodata", r"\ldots", r"\dots", r"\cdots"),
 )
+PLUS_MINUS = re.compile(r"±|\+/-")
 UPPER, LOWER = -1, 1  # the side of a limit on which the measurement lies
 
 _LONGEST_CELL = 200
@@ -187,6 +188,8 @@ class Notation:
 
 def _why_not_a_number(cell: str) -> str:
     shown = repr(cell if len(cell) <= 40 else cell[:40] + "...")
+    if "\ufffd" in cell:
+        return f"{shown} has a sign that is not UTF-8; save the table as CSV (UTF-8)"
     if cell.startswith("="):
         return (
             f"{shown} is a formula without its result; open the file in a spreadsheet and save it"

@@ -148,11 +148,6 @@ class Columns:
             bare = np.isnan(column.values) & ~np.isnan(column.plus)
             self.refuse(bare, column.name, "is not a plain number; take off the % or ±")
 
-    def per_row(self, given: Any, rows: int, what: str) -> Any:
-        if np.shape(given) not in ((), (rows,)):
-            raise InputError(f"{what} has shape {np.shape(given)}, but there are {rows} rows")
-        return np.broadcast_to(given, rows)
-
     def screen(self, name: str, values: Floats, used: Mask) -> None:
         """Refuse infinities and fillers in the ``used`` rows, and note the doubtful ones."""
         reason = 'is not finite; correct it, or add --missing "inf"'
@@ -176,7 +171,7 @@ class Columns:
         if bad.any():
             first, others = int(bad.argmax()), np.count_nonzero(bad) - 1
             more = f" (and {others} more)" if others else ""
-            cell = subject or self.texts(name)[first] or "a blank"
+            cell = subject or self.texts(name)[first][:40] or "a blank"
             raise InputError(f"{self._place(first)}{more}, column {name!r}: {cell} {reason}")
 
     def _place(self, row: int) -> str:

@@ -13,7 +13,8 @@ from credfit.files import noise_columns
 from credfit.files.column_units import as_unit
 from credfit.files.columns import Column, Columns, ReadOptions, open_columns
 from credfit.files.conditions import as_number
-from credfit.files.measured import Limits, error_bars
+from credfit.files.measured import Limits, error_bars, scaled
+from credfit.files.row_units import row_units
 from credfit.noise import Noise
 from credfit.problem.dataset import Dataset
 from credfit.units import with_unit
@@ -68,6 +69,11 @@ class _Reading:
             )
         for column in self.read:
             columns.screen(column.name, column.values, used)
+        for place, column in enumerate(x):
+            unit, factors = row_units(columns, column, used)
+            x[place] = Column(column.name, unit, scaled(column.values, factors))
+            if isinstance(more["x_errors"], np.ndarray):
+                more["x_errors"] = scaled(more["x_errors"], factors)
         target = Column(roles.y, y.unit, y.values)
         errors = noise_columns.with_bars(noise_columns.with_settings(noise, y.settings), y.bars)
         limits = {"upper_limits": y.upper, "lower_limits": y.lower}

@@ -10,10 +10,12 @@ from pathlib import Path
 from credfit.errors import InputError
 from credfit.files.delimited import Delimited
 from credfit.files.described import read_ascii, read_fits, read_parquet, read_votable
+from credfit.files.latex import read_latex
 from credfit.files.table import Table
 from credfit.files.workbook import read_workbook
 
 MOST_BYTES = 4 * 10**9
+LONGEST_LINE = 10**6
 # Below this size, importing pandas takes longer than reading the file cell by cell.
 BULK_BYTES = 2_000_000
 _TOP_BYTES = 100_000
@@ -28,8 +30,7 @@ _FORMATS: dict[str, tuple[bytes, _Reader]] = {
     "a VOTable": (rb"<(?:\w+:)?VOTABLE\b", read_votable),
     "MRT": (rb"\n *Byte-by-byte Description", partial(read_ascii, "mrt")),
     "IPAC": (rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE, partial(read_ascii, "ipac")),
-    "AASTeX": (rb"\\begin\{deluxetable", partial(read_ascii, "aastex")),
-    "LaTeX": (rb"\\begin\{tabular", partial(read_ascii, "latex")),
+    "LaTeX": (rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\r?\n", read_latex),
 }
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "this is an old or password-protected workbook; save it as .xlsx or CSV",
@@ -77,7 +78,10 @@ def _top(path: Path) -> bytes:
 def _lines(path: Path) -> Iterator[str]:
     # A byte that is not UTF-8 can only spoil a label: no number contains one.
     with path.open(encoding="utf-8-sig", errors="replace") as stream:
-        yield from stream
+        while line := stream.readline(LONGEST_LINE + 1):
+            if len(line) > LONGEST_LINE:
+                raise InputError(f"a line has over {LONGEST_LINE:,} characters; is this a table?")
+            yield line
 
 
 def _check_size(size: int) -> None:

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from credfit.errors import InputError
-from credfit.files.cells import is_number, is_text, marks_shown
+from credfit.files.cells import PLUS_MINUS, is_number, is_text, marks_shown
 from credfit.files.lines import COMMENT, WHITESPACE, filled_width, is_decoration, split
 from credfit.files.table import matching_columns
 
@@ -64,6 +65,17 @@ class _Header:
 
     def fits(self, body: _Body) -> bool:
         return body.filled <= len(self.names) and filled_width(self.names) <= body.width
+
+    def over(self, body: _Body, separator: str) -> "_Header":
+        """Between spaces, "2.1 ± 0.3" is one cell, but it may stand under two names."""
+        if separator != WHITESPACE or len(self.names) <= body.width:
+            return self
+        pairs = {i for row in body.rows for i in row.numbers if PLUS_MINUS.search(row.cells[i], 1)}
+        if len(self.names) != body.width + len(pairs):
+            return self
+        names = iter(self.names)
+        joined = ["±".join(islice(names, 1 + (i in pairs))) for i in range(body.width)]
+        return replace(self, names=joined)
 
 
 def find_layout(lines: Iterable[str], wanted: Sequence[str], separators: Sequence[str]) -> Layout:
@@ -185,6 +197,7 @@ def _header_by_name(
             body = _body(rows, below=number) if found else None
             if body is None:
                 continue
+            header = header.over(body, separator)
             if header.commented and not 0 <= len(header.names) - body.filled <= 1:
                 continue
             plain = not any(map(is_number, header.names))
@@ -209,6 +222,7 @@ def _header_by_shape(
     plain = [row.line for row in rows if row.line < start]
     for number in plain[-2:] + above[::-1][:2]:
         for header in _as_headers(number, sample[number], separator):
+            header = header.over(body, separator)
             named = [header.names[i] for i in body.numeric if i < len(header.names)]
             if header.fits(body) and not any(map(is_number, named)) and any(map(is_text, named)):
                 return header

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from credfit.arrays import Floats, Mask
+from credfit.errors import InputError
 from credfit.files.cells import LOWER, MISSING_WORDS, UPPER
 from credfit.files.columns import Column, Columns
 
@@ -37,7 +38,11 @@ def limit_sides(columns: Columns, y: Column, upper: Any, lower: Any) -> Floats:
         elif given is None:
             found = _usual_flags(columns, y, side)
         else:
-            found = side * columns.per_row(given, len(sides), "a mask of limits").astype(bool)
+            if np.shape(given) not in ((), sides.shape) or not np.isin(given, (0, 1)).all():
+                raise InputError(
+                    f"mark limits by a column, or by true or false for {len(sides)} rows"
+                )
+            found = side * np.broadcast_to(given, sides.shape)
         if found is not None:
             sides = _joined(columns, y, sides, found)
     return sides

@@ -14,7 +14,7 @@ _HASH = r"#(?!N/A|[A-Z/0]+[!?])"
 COMMENT = re.compile(rf"\s*(?:{_HASH}|%|//|\\|```)[#%]*")
 _TRAILING_COMMENT = re.compile(rf'^([^"#]*(?:\d\s*|\s(?=#\s))){_HASH}.*', re.DOTALL)
 SUMMARY = re.compile(r"(?:totals?|sum|mean|average):?", re.IGNORECASE)
-_LOOSE_SIGN = re.compile(r"[ \t]+(±|\+/-)[ \t]+|(?<!\S)([<>≤≥]=?) +(?=[-+−.\d])")
+_LOOSE_SIGN = re.compile(r"(?<![ \t])[ \t]+(±|\+/-)[ \t]+|(?<!\S)([<>≤≥]=?) +(?=[-+−.\d])")
 _RULE = re.compile(r"[\s|+:]*[-=_]{3}[-=_\s|+:]*")
 
 

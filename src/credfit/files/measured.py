@@ -1,7 +1,6 @@
 """One measured column with its error bars and limits, all in one unit."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,13 +11,11 @@ from credfit.arrays import Floats, Mask
 from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
 from credfit.files.cells import LOWER, UPPER
-from credfit.files.column_units import as_unit, factor_between
+from credfit.files.column_units import factor_between
 from credfit.files.columns import Column, Columns
 from credfit.files.limits import limit_sides
-from credfit.files.table import bare_name
+from credfit.files.row_units import row_units
 
-_UNIT_COLUMN = re.compile(r"(?:(.*)[ _])?units?", re.IGNORECASE)
-_UNIT_COLUMN_REACH = 3  # a value, two errors, and then the unit
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 
 
@@ -68,6 +65,9 @@ def read_measured(
     columns.screen(name, y.values, used)
     if y.has_errors and errors is not None and not sources:
         sources = [y]
+        if not columns.options.skip_bad_errors:
+            reason = "has no error, unlike other cells; add it, or --skip-bad-errors"
+            columns.refuse(used & (sides == 0) & np.isnan(np.asarray(y.plus)), name, reason)
     elif y.has_errors and all(columns.find(s.name) != columns.find(name) for s in sources):
         columns.notes.append(f"the errors in the cells of {name!r} gave way to those given")
     bars = [bar for source in sources for bar in _bars(columns, y, source, sources, used)]
@@ -75,9 +75,9 @@ def read_measured(
         used &= _has_error(columns, source.name, bar, used, sides != 0, limits.sigma is not None)
     if sources and sources[0] is not y:
         _note_errors_alone(columns, y, sources[0], usable)
-    unit, factors = _row_units(columns, y, used)
+    unit, factors = row_units(columns, y, used)
     bars = [scaled(bar, factors) for bar in bars]
-    if limits.sigma is not None and str(unit).startswith("mag"):
+    if limits.sigma is not None and np.all(limits.sigma) and str(unit).startswith("mag"):
         # limit / n is the noise of a flux. In magnitudes, that is this much at the limit.
         implied = _MAGNITUDES_PER_LN / limits.sigma
         bars = [np.where((sides != 0) & ~(bar > 0), implied, bar) for bar in bars]
@@ -90,7 +90,7 @@ def read_measured(
 
 def scaled(values: Floats, factor: Any) -> Floats:
     """Without a copy if the factor is 1, as it nearly always is."""
-    return values if np.ndim(factor) == 0 and factor == 1 else values * factor
+    return values if np.ndim(factor) == 0 and factor == 1 else values.astype(float) * factor
 
 
 def _with_limits_from(columns: Columns, y: Column, errors: Column) -> Column:
@@ -125,8 +125,8 @@ def error_bars(columns: Columns, of: Column, source: Column, used: Mask) -> list
     sides = [source.values]
     if source.minus is not None and source.plus is not None and source.side is not None:
         own = _is_same(columns, of, source)
-        plain = np.nan if own else np.where(source.side == 0, source.values, np.nan)
-        sides = [np.where(np.isnan(bar), plain, bar) for bar in (source.minus, source.plus)]
+        is_size = ~np.isnan(source.values) & (source.side == 0) & (not own)
+        sides = [np.where(is_size, source.values, bar) for bar in (source.minus, source.plus)]
         sides = sides[: 1 if np.array_equal(sides[0], sides[1], equal_nan=True) else 2]
     skipping = columns.options.skip_bad_errors
     for bar in sides:
@@ -185,38 +185,3 @@ def _note_errors_alone(columns: Columns, y: Column, errors: Column, usable: Mask
             f"{y.name!r} has no value in {count} of the rows where {errors.name!r} has one; "
             "if those are upper limits, write < before them"
         )
-
-
-def _row_units(columns: Columns, y: Column, used: Mask) -> tuple[Any, Any]:
-    """The unit of y and what takes each row to it, where a column beside it gives their units."""
-    name = _unit_column(columns, y)
-    labels = np.array(columns.texts(name) if name else [], dtype=object)
-    stated = list(dict.fromkeys(filter(None, labels[used]))) if name else []
-    if len(stated) < 2:
-        return (stated[0] if stated and y.unit is None else y.unit), 1.0
-    units = [as_unit(label) for label in stated]
-    if not any(unit is not None for unit in units):
-        return y.unit, 1.0
-    if not all(unit is not None and unit.is_equivalent(units[0]) for unit in units):
-        raise InputError(
-            f"column {name!r} gives the rows units that do not convert ({', '.join(stated[:6])}); "
-            f'choose rows, as in --where "{name}={stated[0]}", or state one unit with --units'
-        )
-    factors = np.ones(len(labels))
-    for label, unit in zip(stated, units, strict=True):
-        factors[labels == label] = unit.to(units[0])
-    if (factors != 1).any():
-        columns.notes.append(f"the rows were converted to {units[0]}, going by column {name!r}")
-    return units[0], factors
-
-
-def _unit_column(columns: Columns, y: Column) -> str | None:
-    """A column such as "Unit" or "flux_unit", shortly after y."""
-    if columns.states_unit(y.name):
-        return None
-    index, title = columns.find(y.name), columns.title(y.name).casefold()
-    for name in columns.table.names[index + 1 : index + 1 + _UNIT_COLUMN_REACH]:
-        match = _UNIT_COLUMN.fullmatch(bare_name(name))
-        if match and title.startswith((match[1] or "").casefold()):
-            return name if columns.table.names.count(name) == 1 else None
-    return None

@@ -28,7 +28,7 @@ def as_noise(errors: Any, covariance: Any = None) -> Noise:
             raise InputError("a covariance matrix goes only with Gaussian noise")
         noise.covariance = covariance  # the constructor would take a column's name for a parameter
         return noise
-    if isinstance(errors, tuple | list) and len(errors) == 2 and isinstance(errors[0], str):
+    if isinstance(errors, tuple | list) and [type(e) for e in errors] == [str, str]:
         from credfit.noise import Asymmetric
 
         return Asymmetric(*errors)

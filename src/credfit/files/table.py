@@ -8,12 +8,12 @@ from typing import Any
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
-from credfit.files.cells import marks_shown
+from credfit.files.cells import PLUS_MINUS, marks_shown
 
 _POSITION = re.compile(r"col([1-9]\d{0,5})", re.IGNORECASE)
-_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]$")
-_ERROR = re.compile(r"\s*(?:±|\+/-).*")
-_IGNORED = re.compile(r"[\s$\\{}]")  # spaces, and the markup of LaTeX
+_BRACKETS = re.compile(r"[(\[](.{0,100})[)\]]$")
+_MOST_LISTED = 500
+_IGNORED = re.compile(r"[\s$\\{}]")  # spaces, and what LaTeX puts around a name
 
 
 class Table(ABC):
@@ -50,7 +50,12 @@ class Table(ABC):
 
 def bare_name(name: str) -> str:
     """A column's name without its unit or its "± error"."""
-    return _ERROR.sub("", _BRACKETS.sub("", name))
+    return PLUS_MINUS.split(_BRACKETS.sub("", name))[0].rstrip()
+
+
+def _error_name(name: str) -> str:
+    """In a column called "y ± dy", the cells hold their own errors, which dy stands for."""
+    return PLUS_MINUS.split(_BRACKETS.sub("", name))[-1].strip()
 
 
 def _fold(name: str) -> str:
@@ -65,7 +70,7 @@ def matching_columns(names: Sequence[str], wanted: str) -> list[int]:
     """The columns called ``wanted``: exactly, or but for a unit, for case and spaces, or both."""
     for spelling in (str, _fold, _words):
         target = spelling(wanted)
-        for part in (str, bare_name):
+        for part in (str, bare_name, _error_name):
             if found := [
                 i for i, name in enumerate(names) if name and spelling(part(name)) == target
             ]:
@@ -84,7 +89,8 @@ def find_column(names: Sequence[str], wanted: str, remark: str = "") -> int:
     position = _POSITION.fullmatch(wanted)
     if position and int(position[1]) <= len(names):
         return int(position[1]) - 1
-    listed = ", ".join(name or f"col{i + 1}" for i, name in enumerate(names))
+    listed = ", ".join(name or f"col{i + 1}" for i, name in enumerate(names[:_MOST_LISTED]))
+    listed += ", ..." * (len(names) > _MOST_LISTED)
     remark = f" ({remark})" if remark else ""
     raise InputError(f"there is no column {wanted!r}; the columns are {listed}{remark}")
 

@@ -12,6 +12,7 @@ from credfit.files.columns import ReadOptions
 from credfit.files.dataset import Roles, read_dataset
 from credfit.files.noise_columns import as_noise
 from credfit.problem.dataset import Dataset
+from credfit.problem.predictors import as_floats
 
 _OPTION = re.compile(r'(?<= )--([a-z]+(?:-[a-z]+)*)( (?=[-\d"]))?')
 
@@ -55,14 +56,14 @@ def read(
         InputError: The file cannot be read or is ambiguous; the message says where and why.
     """
     roles = Roles(x, y, as_noise(errors, covariance), more)
-    for name in (y, *(roles.predictors if isinstance(x, tuple | list) else [x or ""])):
+    for name in (y, *_listed(x)):
         if not isinstance(name, str):
             raise InputError(f"name a column by text, or by position as 'col1', not by {name!r}")
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}")
     options = ReadOptions(
         missing=[str(word) for word in _listed(missing)],
-        keep=[float(number) for number in _listed(keep)],
+        keep=as_floats(_listed(keep), "keep").tolist(),
         skip_bad_errors=skip_bad_errors,
         decimal=decimal,
         sheet=None if sheet is None else str(sheet),
