@@ -128,6 +128,11 @@ def test_a_model_is_refused_that_differs_by_less_than_the_datas_level(tmp_path):
         cf.load(post.save(tmp_path / "dates.nc"), bent)
 
 
+def test_priors_are_not_taken_untested(saved):
+    with pytest.raises(cf.InputError, match="together with the model"):
+        cf.load(saved, priors={"m": (0, 5)})
+
+
 def test_the_same_model_may_be_written_another_way(fitted, saved):
     loaded = cf.load(saved, lambda t, m, b: np.array([b + each * float(m) for each in t]))
     np.testing.assert_allclose(loaded.predict([1.0, 2.0]), fitted.predict([1.0, 2.0]))

@@ -16,7 +16,7 @@ Y = SLOPES[:, None] * X + 0.3 * np.random.default_rng(2).standard_normal((COUNT,
 Y[2], Y[4, 1] = np.nan, np.nan
 RANGES = {"m": (-10, 10), "b": (-5, 5)}
 IDS = [f"NGC {number}/ü" for number in range(COUNT)]
-QUICK = {"seed": 1, "workers": 1}
+QUICK = {"seed": 1, "workers": 1, "progress": False}
 
 
 def line(x, m, b, z=0.0):
@@ -108,13 +108,23 @@ def test_what_each_source_has_of_its_own(x, prior, tmp_path):
     assert loaded.source(7).best == catalogue.source(7).best
 
 
+def test_a_large_catalogues_draws_stay_in_the_file(catalogue, saved, monkeypatch):
+    monkeypatch.setattr("credfit.results.saved.catalogue._MOST_READ_AT_ONCE", 0)
+    lazy = cf.load(saved)
+    assert_same(lazy, catalogue)
+    lazy.derive(twice=lambda m: 2 * m).save(saved)
+    np.testing.assert_array_equal(cf.load(saved)["twice"], 2 * catalogue["m"])
+    with pytest.raises(cf.InputError, match="has changed since it was loaded"):
+        lazy["m"]
+
+
 def test_damaged_draws_are_noticed(saved):
     with h5py.File(saved) as file:
         place = file["posterior/m"].id.get_chunk_info(0).byte_offset
     with saved.open("r+b") as file:
         file.seek(place)
         file.write(b"wrong")
-    with pytest.raises(cf.InputError, match="damaged in /posterior/m"):
+    with pytest.raises(cf.InputError, match="catalogue.nc is damaged"):
         cf.load(saved, line)
 
 
@@ -134,3 +144,46 @@ def test_a_store_opens_without_reading_its_draws(tmp_path):
     assert not cf.load(store).converged.any()
     with pytest.raises(cf.InputError, match="not the store of a catalogue"):
         cf.load(tmp_path)
+
+
+def test_a_population(tmp_path):
+    properties = {"size": (SLOPES + np.arange(COUNT) % 3, 0.3)}
+    ranges = RANGES | {"sd_m": stats.halfnorm(scale=2)}
+    pop = cf.fit_population(
+        line,
+        X,
+        Y,
+        0.3,
+        priors=ranges,
+        population=["m"],
+        shared=["b"],
+        properties=properties,
+        **QUICK,
+    ).derive(excess=lambda m, mean_m: m - mean_m)
+    path = pop.save(tmp_path / "population.nc")
+    bare = cf.load(path)
+    for loaded in (bare, cf.load(bare.save(path), line)):
+        assert_same(loaded, pop)
+        assert_same(loaded.independent, pop.independent)
+        np.testing.assert_array_equal(loaded.hyper.chains, pop.hyper.chains)
+        np.testing.assert_array_equal(loaded.unbounded["sd_m"], pop.unbounded["sd_m"])
+        np.testing.assert_array_equal(loaded.source(0).draws, pop.source(0).draws)
+        np.testing.assert_allclose(
+            loaded.across(lambda m, b: np.mean(m * b)), pop.across(lambda m, b: np.mean(m * b))
+        )
+    np.testing.assert_array_equal(loaded.source(0).predict(), pop.source(0).predict())
+    with pytest.raises(cf.InputError, match="does not match"):
+        cf.load(path, curved)
+    assert bare._origin.priors["sd_m"] == "scipy.stats.halfnorm(scale=2)"
+    np.testing.assert_array_equal(bare._properties["size"][0], properties["size"][0])
+    one = cf.load(pop.source(0).save(tmp_path / "one.nc"), line)
+    assert repr(one) == repr(pop.source(0))
+    with pytest.raises(cf.InputError, match="fit the population again"):
+        one.update(X, Y[0], 0.3)
+    assert repr(cf.load(pop.hyper.save(tmp_path / "hyper.nc"))) == repr(pop.hyper)
+    with arviz.rc_context({"data.load": "eager"}):
+        data = arviz.from_netcdf(path)
+    theirs = arviz.summary(data.hyper, round_to="none")
+    np.testing.assert_allclose(theirs["mean"], pop.hyper.summary()["mean"])
+    joint = (data.posterior["m"] - data.posterior["mean_m"]).transpose(..., "source")
+    np.testing.assert_allclose(joint, data.posterior["excess"])

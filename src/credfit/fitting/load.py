@@ -47,6 +47,8 @@ def load(
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"load takes the path of a file, not a {type(path).__name__}")
+    if model is None and not (priors is None and noise is None and x is None):
+        raise InputError("priors, noise and x are tested together with the model; give that too")
     code = Code(model, priors, noise, x)
     if os.path.isdir(os.path.expanduser(path)):
         return _load_store(path, code)

@@ -17,6 +17,7 @@ from credfit.results.hyper import as_hyper
 from credfit.results.plan import Plan
 from credfit.results.population import Population
 from credfit.results.rows import Rows, statistics_of
+from credfit.units import with_unit
 
 _UNMIXED = "its chains did not mix"
 _UNSETTLED = "the population did not converge"
@@ -71,6 +72,12 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
         independent=independent,
         freedom=roles.freedom,
         _kept=kept,
+        _roles={"population": roles.members, "shared": roles.shared},
+        _properties={
+            name: (with_unit(own.values, own.unit), own.errors)
+            for name, own in roles.properties.items()
+        },
+        _hyperpriors={k: given for k, given in roles._priors.items() if k not in roles.of_sources},
     )
 
 

@@ -119,7 +119,7 @@ class Estimate(Reportable, Printed, Result):
 
     def statistics(self, level: float = 0.95) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-        low, high = self._intervals(level)
+        low, high = self._intervals(level).copy()
         errors = self._maximum.errors * self._stretch
         return {"value": self._best.copy(), "error": errors, "low": low, "high": high}
 

@@ -6,15 +6,21 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.metadata import version
 from textwrap import dedent
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from credfit.files.saved.priors import prior_text
 from credfit.files.saved.unsaved import name_of
+from credfit.priors import Prior
+from credfit.priors.adapters import as_prior
 from credfit.priors.base import Relation
 from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
 from credfit.problem.parameters import Parameters
 from credfit.problem.survey import Survey
+from credfit.units import unit_of
+
+if TYPE_CHECKING:
+    from credfit.results.population import Population
 
 
 class Origin(NamedTuple):
@@ -46,6 +52,19 @@ def origin_of_survey(survey: Survey, source: int) -> Origin:
     return origin._replace(priors={**origin.priors, **own}, noise=noise)
 
 
+def origin_of_population(pop: "Population") -> Origin:
+    origin = pop.independent._origin
+    texts = dict(origin.priors)
+    for name, given in pop._hyperpriors.items():
+        texts[name] = _text(as_prior(name, given), unit_of(given))
+    for name in pop._roles["population"]:
+        own = "measured" if name in pop._properties else f"in the range of {texts[name]}"
+        texts[name] = f"from the population, {own}"
+    for name in pop._roles["shared"]:
+        texts[name] = ", ".join(filter(None, [texts.get(name), "shared by all sources"]))
+    return origin._replace(priors=texts)
+
+
 def users_function(likelihood: Likelihood) -> Callable[..., Any]:
     """The log likelihood or log density that was sampled."""
     (function,) = likelihood.functions
@@ -67,14 +86,18 @@ def function_text(function: Any) -> str:
 
 
 def priors_text(parameters: Parameters) -> dict[str, str]:
-    def in_unit(text: str, name: str) -> str:
-        return f"{text} {parameters.units.get(name.partition('[')[0], '')}".strip()
-
-    pairs = zip(parameters.names, parameters.priors, strict=True)
-    texts = {name: in_unit(prior_text(prior), name) for name, prior in pairs}
-    texts |= {name: in_unit(f"fixed at {v:.12g}", name) for name, v in parameters.fixed.items()}
+    priors = dict(zip(parameters.names, parameters.priors, strict=True)) | parameters.fixed
+    units = parameters.units
+    texts = {
+        name: _text(prior, units.get(name.partition("[")[0])) for name, prior in priors.items()
+    }
     for key, given in parameters.given.priors.items():
         if isinstance(given, Relation):
             label = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)
             texts[label] = type(given).__name__
     return texts
+
+
+def _text(prior: Prior | float, unit: Any) -> str:
+    text = prior_text(prior) if isinstance(prior, Prior) else f"fixed at {prior:.12g}"
+    return text if unit is None else f"{text} {unit}".strip()

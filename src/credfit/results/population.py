@@ -1,8 +1,9 @@
 """The result of fitting sources together with their population."""
 
 import copy
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -17,6 +18,11 @@ from credfit.results.draws import Draws
 from credfit.results.posterior import Posterior
 from credfit.results.rows import Rows
 from credfit.units import with_unit
+
+if TYPE_CHECKING:
+    from credfit.results.origin import Origin
+    from credfit.results.showing.catalogue_plots import PopulationPlots
+    from credfit.results.showing.population_writer import PopulationWriter
 
 _STAND_IN = (
     "these draws are from the whole hierarchy; the best fit, and whatever else needs a prior, "
@@ -38,6 +44,27 @@ class Population(Catalogue):
     independent: Catalogue
     freedom: float | None
     _kept: Indices  # for each of a source's draws, the draw of ``hyper`` that it goes with
+    _roles: Mapping[str, Sequence[str]]  # the names in the "population", and those "shared"
+    _properties: Mapping[str, tuple[Any, Any]]  # the measured values, and their errors
+    _hyperpriors: Mapping[str, Any]  # the user's, and any for the properties
+
+    @property
+    def plot(self) -> "PopulationPlots":
+        """A catalogue's pictures, and ``plot.shrinkage()``."""
+        from credfit.results.showing.catalogue_plots import PopulationPlots
+
+        return PopulationPlots(self)
+
+    def _writer(self) -> "PopulationWriter":
+        from credfit.results.showing.population_writer import PopulationWriter
+
+        return PopulationWriter(self)
+
+    @property
+    def _origin(self) -> "Origin":
+        from credfit.results.origin import origin_of_population
+
+        return self._recall("origin", lambda: origin_of_population(self))
 
     @property
     def _known(self) -> list[str]:
@@ -56,7 +83,7 @@ class Population(Catalogue):
     def _source(self, index: int) -> Posterior:
         block, row = divmod(index, self._plan.block_size)
         alone = self._alone(index)
-        post = replace(alone._source(0), _refit=_refuse_update)
+        post = replace(alone._source(0), _refit=refuse_update)
         for name, own in self._columns.items():
             if name not in post:
                 function = own.function or unsaved_derivation(name, {})
@@ -96,9 +123,12 @@ class Population(Catalogue):
         )
 
     def __repr__(self) -> str:
+        return f"{self._heading()}\n{self.hyper!r}\n\nIts sources\n{super().__repr__()}"
+
+    def _heading(self) -> str:
         shape = "normal" if self.freedom is None else f"Student-t, {self.freedom:g} degrees"
-        return f"The population ({shape})\n{self.hyper!r}\n\nIts sources\n{super().__repr__()}"
+        return f"The population ({shape})"
 
 
-def _refuse_update(*_: Any) -> NoReturn:
+def refuse_update(*_: Any) -> NoReturn:
     raise InputError("new data on one source change them all; fit the population again with them")

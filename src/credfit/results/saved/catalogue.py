@@ -31,13 +31,12 @@ def steps(cat: Catalogue) -> dict[str, Callable[[], Any]]:
         draws = np.array([cat._block(name, block)[row] for name in cat._plan.names])
         return probe(cat._survey.likelihood_of(source), draws[:, evenly(draws.shape[1], PROBES)])
 
-    good = np.flatnonzero(cat.converged)
-    sources = good[evenly(len(good), min(len(good), _PROBED_SOURCES))].tolist()
-    return {
-        "the test of its model": lambda: cat._recall(
-            "probes", lambda: {s: probed(s) for s in sources}
-        )
-    }
+    def probes() -> dict[int, Any]:
+        good = np.flatnonzero(cat.converged)
+        chosen = good[evenly(len(good), min(len(good), _PROBED_SOURCES))]
+        return {source: probed(source) for source in chosen.tolist()}
+
+    return {"the test of its model": lambda: cat._recall("probes", probes)}
 
 
 def describe(cat: Catalogue, archive: Archive) -> dict[str, Any]:

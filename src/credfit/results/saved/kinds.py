@@ -16,14 +16,19 @@ from credfit.errors import ConvergenceWarning
 from credfit.files.atomic import destination
 from credfit.files.saved import netcdf
 from credfit.files.saved.archive import Archive, Unreadable
-from credfit.results.saved import catalogue, estimate, posterior
+from credfit.results.saved import catalogue, estimate, population, posterior
 from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.recalled import describe_recalled, rebuild_recalled
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_KINDS: dict[str, Any] = {"Posterior": posterior, "Estimate": estimate, "Catalogue": catalogue}
+_KINDS: dict[str, Any] = {
+    "Posterior": posterior,
+    "Estimate": estimate,
+    "Catalogue": catalogue,
+    "Population": population,
+}
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> Path:

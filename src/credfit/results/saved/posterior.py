@@ -9,8 +9,12 @@ import numpy as np
 from credfit.checks.misfit import evenly
 from credfit.files.saved.archive import Archive
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
+from credfit.problem.densities import OwnLikelihood
 from credfit.problem.given_priors import GivenPriors
 from credfit.results.derived import Derivations
+from credfit.results.hyper import hierarchy
+from credfit.results.origin import users_function
+from credfit.results.population import refuse_update
 from credfit.results.posterior import Posterior
 from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.probe import PROBES, prepare, probe, verify
@@ -34,6 +38,8 @@ def steps(post: Posterior) -> dict[str, Callable[[], Any]]:
         values = post._fitted_values()
         return probe(post._likelihood, values[:, evenly(values.shape[1], PROBES)])
 
+    if _is_hyper(post):
+        return {}
     return {
         "the test of its model": lambda: post._recall("probe", probed),
         "its check of the fit": lambda: post.fit_check,
@@ -41,10 +47,16 @@ def steps(post: Posterior) -> dict[str, Callable[[], Any]]:
     }
 
 
-def describe(post: Posterior, archive: Archive) -> dict[str, Any]:
+def _is_hyper(post: Posterior) -> bool:
+    """A population's hyperparameters have no model of the user's, so none is ever missing."""
+    likelihood = post._likelihood
+    return isinstance(likelihood, OwnLikelihood) and users_function(likelihood) is hierarchy
+
+
+def describe(post: Posterior, archive: Archive, group: str = "posterior") -> dict[str, Any]:
     chains, burn_in = post.chains, post.burn_in
     # Across its seam, ArviZ would take a periodic parameter for two modes.
-    _place(post, archive, "posterior", post.unwrapped.reshape(chains.shape))
+    _place(post, archive, group, post.unwrapped.reshape(chains.shape))
     if burn_in is not None and burn_in.size:
         _place(post, archive, "warmup_posterior", burn_in)
     if post.log_evidence is not None:
@@ -53,6 +65,8 @@ def describe(post: Posterior, archive: Archive) -> dict[str, Any]:
         "chains": _by_name(post, chains),
         "burn_in": None if burn_in is None else _by_name(post, burn_in),
         "derived": {name: arguments_of(function) for name, function in post._derivations.items()},
+        "is_hyper": _is_hyper(post),
+        "is_shrunk": post._refit is refuse_update,
         "problem": describe_problem(post._likelihood, archive),
     }
 
@@ -80,20 +94,22 @@ def rebuild(
 ) -> Posterior:
     chains = np.dstack(list(saved["chains"].values()))
     derived = {name: unsaved_derivation(name, own) for name, own in saved["derived"].items()}
+    code = Code(hierarchy) if saved["is_hyper"] else code
     likelihood = restate(saved["problem"], code)
     given = likelihood.parameters.given
+    update = partial(verbs.update, GivenPriors(given.priors), given.start)
     post = Posterior(
         **{field: saved[key] for key, field in _FIELDS.items()},
         draws=chains.reshape(-1, chains.shape[2]),
         burn_in=saved["burn_in"] and np.dstack(list(saved["burn_in"].values())),
         _chain_count=len(chains),
         _likelihood=likelihood,
-        _refit=partial(verbs.update, GivenPriors(given.priors), given.start),
+        _refit=refuse_update if saved["is_shrunk"] else update,
         _derivations=Derivations(derived),
         _recalled=recalled,
         _has_model=code.model is not None,
     )
-    if post._has_model:
+    if post._has_model and not saved["is_hyper"]:
         verify(post._likelihood, recalled.get("probe", {}))
         prepare(post._likelihood, post._fitted_values(), recalled["probe"]["batched"], post.seed)
     return post

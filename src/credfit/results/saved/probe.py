@@ -45,9 +45,8 @@ def _evaluate(likelihood: Likelihood, values: Floats) -> dict[str, Any]:
     parameters, found = likelihood.parameters, {"values": values}
     if isinstance(likelihood, Measurements):
         curves = likelihood.predict(values)
-        found["predictions"] = curves[
-            :, evenly(curves.shape[1], min(curves.shape[1], _MOST_POINTS))
-        ]
+        count = curves.shape[1]
+        found["predictions"] = curves[:, evenly(count, min(count, _MOST_POINTS))]
     with suppress(NotSaved):
         found["log_likelihood"] = likelihood(values)
     with suppress(NotSaved):

@@ -64,6 +64,9 @@ def place_data(
     """Put y where ArviZ looks for it, and beside it the other arrays of a value per point."""
     name, shape = suffixed("y", label), np.shape(data["y"])
     dims = [*leading, *(f"{name}_dim_{axis}" for axis in range(len(shape) - len(leading)))]
+    for group in ("observed_data", "constant_data"):
+        for dim in dims:
+            archive.name(group, dim)  # so that no variable takes it
     archive.place("observed_data", name, dims, data["y"])
     for name, array in (dict(data) | data.get("noise", {}).get("settings", {})).items():
         is_numbers = isinstance(array, np.ndarray) and array.dtype.kind in "fi"
