@@ -229,6 +229,20 @@ def test_a_few_sources_have_named_ellipses_that_enclose_their_level():
     assert vertical_lines(ax)[1] == pytest.approx(np.median(cat.across("correlation", "F", "G")))
 
 
+def test_a_population_before_and_after_shrinkage(tmp_path):
+    pop = two_fluxes(12, cf.fit_population, population=["F", "G"], ess=100)
+    before, after = pop.plot.shrinkage().axes
+    for ax, cat in ((before, pop.independent), (after, pop)):
+        means = cat.summary()[["F_mean", "G_mean"]].dropna().to_numpy()
+        assert ax.lines[0].get_xydata() == pytest.approx(means)
+    assert before.get_xlim() == after.get_xlim()
+    assert {"independent", "in the population"} <= set(texts(pop.plot.shrinkage("G")))
+    page = cf.load(pop.save(tmp_path / "pop.nc")).report(tmp_path / "pop.html").read_text()
+    assert "corr_F_G" in page and "Shrinkage of F and G" in page
+    with pytest.raises(cf.InputError, match="no prior apart"):
+        pop.hyper.plot.prior()
+
+
 def test_many_sources_have_dots_histograms_and_a_few_ellipses():
     y = np.random.default_rng(0).normal(line(X, np.linspace(0, 3, 150)[:, None], 1), 0.5)
     cat = cf.fit_many(line, X, y, 0.5, priors={"m": (-9, 9), "b": (-9, 9)}, **QUICK)

@@ -57,7 +57,7 @@ class _Numbers(Formatter):
             self.offset = round(middle, -math.ceil(math.log10(span)))
         size = max(abs(low - self.offset), abs(high - self.offset))
         if not _PLAIN_SIZES[0] < size < _PLAIN_SIZES[1]:
-            self.power = math.floor(math.log10(size / 2))
+            self.power = math.floor(math.log10(size / 1.2))
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]

@@ -21,7 +21,8 @@ BLUE, RED = COLOURS[:2]
 GREY = "#8c8c8c"
 PANEL = 3.4, 2.6  # inches: one column of a journal
 SINGLE = 4.8, 3.4
-UNCONVERGED = "NOT CONVERGED"
+MOST_PANELS = 120
+_UNCONVERGED = "NOT CONVERGED"
 _LAYER = "credfit layer"
 
 
@@ -79,6 +80,8 @@ class Place(NamedTuple):
 
 
 def grid_shape(count: int, columns: int | None = None) -> tuple[int, int]:
+    if count > MOST_PANELS:
+        raise InputError(f"a plot has up to {MOST_PANELS} panels, not {count}; choose what to show")
     columns = columns or (2 if count == 4 else min(count, 3 if count < 16 else 4))
     return math.ceil(count / columns), columns
 
@@ -137,7 +140,7 @@ def key_above(ax: Axes, entries: Sequence[tuple[Any, str]], title: str = "") -> 
     """A legend between the Axes and its title, clear of the power of ten on the left."""
     # A layout engine will widen the Axes a little.
     inches = 1.15 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
-    widths = [0.42 + 0.06 * len(text) for _, text in entries]
+    widths = [0.38 + 0.055 * len(text) for _, text in entries]
     columns = len(widths) if sum(widths) < inches else int(inches / max(widths)) or 1
     if entries:
         # Titles, the user's too, move clear of an inset but not of a legend.
@@ -163,7 +166,7 @@ def finished(axes: Sequence[Axes], converged: bool = True) -> Figure:
         box = {"facecolor": tint(RED, 0.0), "edgecolor": RED, "pad": 2.0}
         style: Any = {"color": RED, "weight": "bold", "size": "x-small", "bbox": box, "zorder": 10}
         corner = (0, 1), (5, -5), "axes fraction", "offset points"
-        axes[0].annotate(UNCONVERGED, *corner, va="top", **style)
+        axes[0].annotate(_UNCONVERGED, *corner, va="top", **style)
     if matplotlib.rcParams["text.usetex"]:  # LaTeX would stumble over names, and run them as code
         for ax in axes:
             for text in ax.findobj(Text):

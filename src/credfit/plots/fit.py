@@ -92,7 +92,7 @@ def _new_axes(place: Place, is_image: Sequence[bool], residuals: bool) -> list[A
     for index, image in enumerate(is_image):
         cell = grid[divmod(index, columns)]
         if image:
-            axes += cell.subgridspec(1, 3).subplots(squeeze=False)[0].tolist()
+            axes += cell.subgridspec(1, 3, wspace=0.1).subplots(squeeze=False)[0].tolist()
         elif residuals:
             pair = cell.subgridspec(2, 1, height_ratios=(3, 1), hspace=0)
             axes += pair.subplots(sharex=True, squeeze=False)[:, 0].tolist()

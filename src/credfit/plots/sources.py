@@ -40,6 +40,7 @@ class Cloud(NamedTuple):
     centres: Floats
     draws: Floats
     ids: Sequence[str]
+    pooled: Floats | None = None  # (2, draws) from many sources, for an ellipse of the whole
 
 
 class Ranges(NamedTuple):
@@ -123,6 +124,12 @@ def _draw_cloud(
     for text, *point in zip(cloud.ids, x, y, strict=True) if count <= _MOST_NAMED else ():
         offset: Any = {"xytext": (3, 3), "textcoords": "offset points"}
         ax.annotate(_id_text(text), (point[0], point[1]), fontsize="x-small", **offset)
+    if cloud.pooled is not None:
+        whole = _outlines(cloud.pooled[:, None], logs, level)[0].T
+        x, y = (
+            density.unscaled(np.append(v, v[0]), log) for v, log in zip(whole, logs, strict=True)
+        )
+        entries.append((ax.plot(x, y, "--", color=RED, zorder=5)[0], "whole sample"))
     text = f"{percent(level)} ellipses" + f" of {shown}" * (count > shown)
     key_above(ax, [*entries, (Patch(facecolor=face, edgecolor=BLUE), text)], cloud.title)
 

@@ -311,7 +311,9 @@ class Catalogue(Reportable, Result):
             lines.append(f"- {rest} with other problems, which the summary lists")
         if tested := np.count_nonzero(self.p_value >= 0):
             poor = np.count_nonzero(self.p_value < POOR)
-            lines.append(f"Poor fits: {poor}, where chance alone gives {POOR * tested:.2g}.")
+            lines.append(
+                f"Poor fits: {poor}, where chance alone gives {round(POOR * tested, 2):.8g}."
+            )
         if split := np.count_nonzero(self._figure("modes") > 1):
             lines.append(f"{split} have separate modes, so a mean may lie between them.")
         return lines

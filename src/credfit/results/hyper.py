@@ -43,5 +43,6 @@ def as_hyper(
         _best=draws[distance.argmin()],
         _mode_of_draw=np.zeros(len(draws), np.intp),
         _likelihood=OwnLikelihood(function),
+        _recalled={"prior_curves": ()},  # the flat priors above are stand-ins, not to be drawn
         **record,
     )

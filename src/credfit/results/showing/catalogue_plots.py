@@ -25,6 +25,9 @@ from credfit.units import unit_name, unit_of
 
 if TYPE_CHECKING:
     from credfit.results.catalogue import Catalogue
+    from credfit.results.population import Population
+
+_POOLED = 1000  # sources
 
 
 class CataloguePlots(Plots):
@@ -119,7 +122,11 @@ class CataloguePlots(Plots):
         for title, catalogue in catalogues.items():
             kinds = zip(names, ("median" if log else "mean" for log in logs), strict=True)
             centres = np.array([_statistic(catalogue, *kind)[rows] for kind in kinds])
-            clouds.append(sources.Cloud(title, centres, draws[title], ids))
+            pooled = None
+            if len(catalogues) > 1:  # shrunk means lie far closer together than the sources do
+                many = rows[evenly(len(rows), min(len(rows), _POOLED))]
+                pooled = np.array([_draws(catalogue, name, many).ravel() for name in names])
+            clouds.append(sources.Cloud(title, centres, draws[title], ids, pooled))
         return finished(sources.ellipses(clouds, shown, logs, place, checked_level(level)))
 
     def _ranges(
@@ -140,6 +147,42 @@ class CataloguePlots(Plots):
             return finished(sources.counted(layers, shown, place))
         ids = list(map(str, self._catalogue.ids[rows]))
         return finished(sources.listed(layers, ids, shown, place))
+
+
+class PopulationPlots(CataloguePlots):
+    _catalogue: "Population"
+
+    def shrinkage(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        level: float = LEVEL,
+        where: Any = None,
+        labels: Labels = None,
+        ax: Any = None,
+        fig: Any = None,
+    ) -> Figure:
+        """The sources as their own data have them, and as the population does.
+
+        Two parameters are shown as by ``ellipses``, and one as by ``sources``. By default they
+        are the first of the population's.
+        """
+        population = self._catalogue
+        names = [name for name in (x, y) if name is not None] or shrunk_names(population)[:2]
+        shown = variables(population, names, labels)
+        if lacking := [each.name for each in shown if each.name not in population.independent]:
+            raise InputError(f"{lacking[0]!r} is not in the independent fits, so it has no before")
+        both = {"independent": population.independent, "in the population": population}
+        if len(shown) == 1:
+            return self._ranges(both, shown, where, Place(ax, fig))
+        return self._ellipses(both, shown, level, where, Place(ax, fig))
+
+
+def shrunk_names(population: "Population") -> list[str]:
+    """The population's parameters but for measured properties or, if that leaves none, all."""
+    fitted = [name for name in population.names if name in population.independent]
+    return [name for name in population._roles["population"] if name in fitted] or fitted
 
 
 def _statistic(catalogue: "Catalogue", name: str, which: str) -> Floats:

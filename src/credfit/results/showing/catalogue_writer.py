@@ -16,6 +16,7 @@ from credfit.results.showing.options import Labels, Names, variables
 from credfit.results.showing.writer import (
     Writer,
     as_percent,
+    axis_labels,
     first_of,
     name_cell,
     origin_recipe,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from credfit.results.catalogue import Catalogue
 
 _MOST_ROWS, _MOST_LATEX_ROWS = 200, 40
-_MOST_PAIRS, _MOST_ACROSS = 3, 4
+MOST_PAIRS, _MOST_ACROSS = 3, 4
 
 
 class CatalogueWriter(Writer):
@@ -102,15 +103,28 @@ class CatalogueWriter(Writer):
             return
         plot, (names, rest) = catalogue.plot, first_of(catalogue.names)
         yield picture("The sources", "Those that converged." + rest, plot.sources, names)
-        for x, y in islice(combinations(names, 2), _MOST_PAIRS):
-            caption = "A trend along the ellipses' long axes may come from the errors alone."
-            yield picture(f"{y} against {x}", caption, plot.ellipses, x, y)
         yield from self._sample_pictures()
+        if catalogue._has_model:
+            yield from self._examples(labels)
         if not np.isnan(catalogue.p_value).all():
             caption = "A heap at 0 means poor fits, and one at 1 means errors that are too large."
             yield picture("Goodness of fit", caption, plot.goodness_of_fit)
 
+    def _examples(self, labels: Mapping[str, str]) -> Iterator[Picture]:
+        catalogue = self._catalogue
+        rows = np.flatnonzero(catalogue.converged)
+        rows = rows[catalogue.p_value[rows].argsort(kind="stable")]
+        chosen = {int(rows[len(rows) // 2]): "A typical fit"}
+        if not np.isnan(catalogue.p_value[rows[0]]):
+            chosen.setdefault(int(rows[0]), "The poorest fit")
+        for row, heading in chosen.items():
+            plot, caption = catalogue.source(row).plot.fit, f"Source {catalogue.ids[row]}."
+            yield picture(heading, caption, plot, **axis_labels(labels))
+
     def _sample_pictures(self) -> Iterator[Picture]:
+        for x, y in islice(combinations(self._catalogue.names, 2), MOST_PAIRS):
+            caption = "A trend along the ellipses' long axes may come from the errors alone."
+            yield picture(f"{y} against {x}", caption, self._catalogue.plot.ellipses, x, y)
         if self._catalogue.converged.sum() > 1:
             names, rest = first_of(self._catalogue.names, _MOST_ACROSS)
             caption = "Noise inflates these spreads; a population fit removes that bias."

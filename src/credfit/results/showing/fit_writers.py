@@ -17,6 +17,7 @@ from credfit.results.showing.writer import (
     UNCONVERGED,
     Writer,
     as_percent,
+    axis_labels,
     first_of,
     name_cell,
     origin_recipe,
@@ -54,7 +55,7 @@ class PosteriorWriter(Writer):
         return Summary(
             "bad" if post.problems else "doubtful" if warnings else "good",
             post._verdict(),
-            [*post.problems, *warnings, *notes],
+            [*(f"- {problem}" for problem in post.problems), *warnings, *notes],
             tables,
             [*post._evidence_lines(), *(f"Note: {note}" for note in post.notes)],
         )
@@ -146,7 +147,7 @@ class EstimateWriter(Writer):
         return Summary(
             "bad" if estimate.problems else "doubtful" if is_poor else "good",
             estimate._verdict(),
-            [*estimate.problems, *[_MEANINGS["poor"] + "."] * is_poor],
+            [*(f"- {text}" for text in estimate.problems), *[_MEANINGS["poor"] + "."] * is_poor],
             [Table("", estimate._rows())],
             [f"Note: {note}" for note in estimate.notes],
         )
@@ -203,9 +204,6 @@ class EstimateWriter(Writer):
 def _fit_pictures(
     result: "Posterior | Estimate", caption: str, labels: Mapping[str, str]
 ) -> Iterator[Picture]:
-    from credfit.plots.canvas import literal
-
-    axes = {f"{axis}label": literal(labels[axis]) for axis in "xy" if axis in labels}
     found = views.views(result)
     shown, rest = first_of(tuple(dict.fromkeys(view.label for view in found)), _MOST_DATA_SETS)
     for label in shown:
@@ -213,7 +211,7 @@ def _fit_pictures(
         has_bands = own.curves is not None and len(own.predictors) == 1
         text = (caption if has_bands else _RESIDUALS) + rest * (label == shown[-1])
         heading = "The fit" + f" to {label}" * bool(label)
-        yield picture(heading, text, result.plot.fit, label=label, **axes)
+        yield picture(heading, text, result.plot.fit, label=label, **axis_labels(labels))
 
 
 def _data_recipe(likelihood: Any) -> list[tuple[str, str]]:

@@ -116,7 +116,7 @@ class PosteriorPlots(DrawPlots, FitPlots):
         post = self._post
         curves = {curve.name: curve for curve in views.priors(post)}
         if not curves:
-            raise InputError("a log density does not tell its prior from its likelihood")
+            raise InputError("a log density, or a population, has no prior apart from the rest")
         shown = variables(post, curves if names is None else names, labels)
         if derived := [each.name for each in shown if each.name not in curves]:
             raise InputError(f"{derived[0]!r} is derived, so it has no prior of its own")

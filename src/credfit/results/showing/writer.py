@@ -81,6 +81,13 @@ def picture(
     return Picture(heading, caption, png.getvalue(), round(_CSS_DPI * figure.get_figwidth()))
 
 
+def axis_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """The options of ``plot.fit`` for a report's plain names of x and y."""
+    from credfit.plots.canvas import literal
+
+    return {f"{axis}label": literal(labels[axis]) for axis in "xy" if axis in labels}
+
+
 def first_of(names: tuple[str, ...], most: int = MOST_SHOWN) -> tuple[tuple[str, ...], str]:
     """As many as a picture has room for, and a sentence if there are more."""
     return names[:most], f" These are the first {most} of {len(names)}." * (len(names) > most)
