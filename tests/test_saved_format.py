@@ -16,6 +16,7 @@ from astropy.table import MaskedColumn, QTable, Table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
+from in_arviz import in_arviz
 from scipy import stats
 
 import credfit as cf
@@ -168,13 +169,13 @@ def assert_arviz_agrees(data, post):
 
 
 def test_arviz_opens_a_saved_fit_and_agrees(fitted, saved):
-    with arviz.rc_context({"data.load": "eager"}):
-        data = arviz.from_netcdf(saved)
+    data = in_arviz(saved)
     assert_arviz_agrees(data, fitted)
     np.testing.assert_array_equal(data.observed_data["y"], Y)
     np.testing.assert_array_equal(data.constant_data["x"], X)
     assert data.observed_data["y"].attrs["units"] == "Jy"
-    assert repr(cf.load(data.to_netcdf(saved.with_name("copy.nc")))) == repr(fitted)
+    data.to_netcdf(copy := saved.with_name("copy.nc"))
+    assert repr(cf.load(copy)) == repr(fitted)
 
 
 def test_the_datatree_is_the_files(fitted, saved):
@@ -200,8 +201,7 @@ def test_awkward_names_are_kept_and_arviz_still_agrees(tmp_path):
     path = post.save(tmp_path / "ü ß.nc")
     assert cf.load(path, log_likelihood).names == post.names
     np.testing.assert_array_equal(cf.load(path).draws, post.draws)
-    with arviz.rc_context({"data.load": "eager"}):
-        data = arviz.from_netcdf(path)
+    data = in_arviz(path)
     assert_arviz_agrees(data, post)
     assert data.posterior["β_γ"].attrs["long_name"] == "β/γ"
 

@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+from in_arviz import in_arviz
 from scipy import stats
 
 import credfit as cf
@@ -82,10 +83,11 @@ def test_one_source_can_be_saved(catalogue, tmp_path):
 
 
 def test_arviz_agrees_on_each_source(catalogue, saved):
-    with arviz.rc_context({"data.load": "eager"}):
-        data = arviz.from_netcdf(saved)
+    data = in_arviz(saved)
     ours = catalogue.summary().query("converged")
-    theirs = arviz.summary(data.posterior[["m"]].sel(source=list(ours.index)), round_to="none")
+    theirs = arviz.summary(
+        data.posterior["m"].to_dataset().sel(source=list(ours.index)), round_to="none"
+    )
     for their, our in {"mean": "m_mean", "sd": "m_sd", "ess_bulk": "m_ess"}.items():
         np.testing.assert_allclose(theirs[their], ours[our], rtol=1e-6)
     assert catalogue.to_datatree()["posterior"]["m"].equals(data.posterior["m"])
@@ -181,9 +183,8 @@ def test_a_population(tmp_path):
     with pytest.raises(cf.InputError, match="fit the population again"):
         one.update(X, Y[0], 0.3)
     assert repr(cf.load(pop.hyper.save(tmp_path / "hyper.nc"))) == repr(pop.hyper)
-    with arviz.rc_context({"data.load": "eager"}):
-        data = arviz.from_netcdf(path)
-    theirs = arviz.summary(data.hyper, round_to="none")
+    data = in_arviz(path)
+    theirs = arviz.summary(data, group="hyper", round_to="none")
     np.testing.assert_allclose(theirs["mean"], pop.hyper.summary()["mean"])
     joint = (data.posterior["m"] - data.posterior["mean_m"]).transpose(..., "source")
     np.testing.assert_allclose(joint, data.posterior["excess"])
