@@ -141,3 +141,46 @@ def test_published_catalogues(shared_data, capsys, name, words, sources, fluxes)
     assert main(["catalogue", str(shared_data / name), "F", *f"{words} {more}".split()]) == 0
     rows = pd.DataFrame(json.loads(capsys.readouterr().out)["sources"])
     assert (len(rows), rows["points"].sum()) == (sources, fluxes)
+
+
+@pytest.fixture
+def population(tmp_path):
+    rng = np.random.default_rng(0)
+    slope = rng.normal(3, 0.5, 30)
+    y = rng.normal(slope[:, None] * [1, 2], 0.5)
+    frame = pd.DataFrame({"a": y[:, 0], "b": y[:, 1], "Z": slope.round(2), "dZ": 0.3})
+    frame.to_csv(path := tmp_path / "sources.csv", index=False)
+    words = "--band a=1 b=2 --errors 0.5 --population m --prior m=0,9 --seed 1 --workers 1 --json"
+    return ["population", str(path), *words.split()], frame
+
+
+def test_population_gives_the_same_result_as_the_library(population, tmp_path, capsys):
+    words, frame = population
+    saved = str(tmp_path / "population.nc")
+    assert main([*words, "m*x", "--derive", "twice=2*m", "--save", saved]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert main(["show", saved, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == result
+    options = {"priors": {"m": (0, 9)}, "population": ["m"], "seed": 1, "workers": 1}
+    pop = cf.fit_population(lambda x, m: m * x, [1, 2], frame[["a", "b"]], 0.5, **options)
+    means = {name: found["mean"] for name, found in result["parameters"].items()}
+    assert means == pytest.approx(pop.hyper.summary()["mean"].to_dict())
+    rows = pd.DataFrame(result["sources"])
+    np.testing.assert_allclose(rows["twice_mean"], 2 * pop.summary()["m_mean"])
+
+
+def test_population_passes_on_its_other_options(population, monkeypatch, capsys):
+    words, frame = population
+    given = {}
+
+    def give_up(*_, **options):
+        given.update(options)
+        raise cf.NotConverged("the chains disagree")
+
+    monkeypatch.setattr(cf, "fit_population", give_up)
+    more = "--shared c,lambda --property metals=Z,dZ --freedom 8 --prior sd_m=0,2"
+    assert main([*words, "m*x^lambda + c", *more.split()]) == 3
+    assert "the chains disagree" in capsys.readouterr().err
+    assert (given["shared"], given["freedom"]) == (["c", "lambda_"], 8)
+    assert given["priors"] == {"m": (0, 9), "sd_m": (0, 2)}
+    np.testing.assert_array_equal(given["properties"]["metals"], frame[["Z", "dZ"]].T)

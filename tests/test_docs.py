@@ -9,7 +9,15 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/fitting.md", "docs/plots.md", "docs/saving.md", "docs/sed.md"]
+    "page",
+    [
+        "README.md",
+        "docs/fitting.md",
+        "docs/plots.md",
+        "docs/reading.md",
+        "docs/saving.md",
+        "docs/sed.md",
+    ],
 )
 def test_the_code_blocks_end_in_a_converged_fit(page, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -16,7 +16,9 @@ FOR_PANDAS = SEPARATORS | {"spaces": {"sep": r"\s+"}}
 def write(problem, path):
     rng = np.random.default_rng(0)
     x = np.sort(rng.uniform(0, 2000, ROWS))
-    frame = pd.DataFrame({"x": x, "y": rng.normal(2 * x - 500, 20), "err": rng.uniform(15, 25, ROWS)})
+    frame = pd.DataFrame(
+        {"x": x, "y": rng.normal(2 * x - 500, 20), "err": rng.uniform(15, 25, ROWS)}
+    )
     if problem != "full-precision":
         frame = frame.round(6)
     if problem == "labels-and-gaps":

@@ -46,6 +46,18 @@ _COMMANDS = {
             "the result": options.TABLE | options.RESULT | options.SAVE,
         },
     ),
+    "population": _Command(
+        "fit the sources of a table and their distribution together",
+        "galaxies.csv greybody --band S100=100 S250=250 S500=500 --population T,beta \\\n"
+        "    --prior flux=0,50 --prior T=5,60 --prior beta=0,4 --report population.html",
+        {
+            "columns": options.BANDS,
+            "the population": options.POPULATION,
+            **_SHARED,
+            "the run": options.RUN,
+            "the result": options.TABLE | options.RESULT | options.SAVE,
+        },
+    ),
     "show": _Command(
         "print a saved result, or make its report",
         "fit.nc --report fit.html",

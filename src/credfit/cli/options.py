@@ -105,6 +105,8 @@ POPULATION: Options = {
         "NAMES", "the parameters whose distribution is fitted: T,beta", required=True
     ),
     "--shared": _repeated("NAMES", "parameters that are common to all sources"),
+    "--property": _repeated("NAME=COLUMN,ERROR", "a measured quantity that joins the population"),
+    "--freedom": _value("N", "makes the population a Student-t with N degrees", type=number),
 }
 RESULT: Options = {
     "--json": _switch("print the result as JSON"),

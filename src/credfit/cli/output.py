@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import credfit
 from credfit import Posterior
 from credfit.cli.formula import typed_name, with_typed_names
+from credfit.errors import InputError
 
 if TYPE_CHECKING:
     from credfit import Catalogue, Estimate
@@ -62,13 +63,20 @@ def posterior_record(posterior: Posterior, estimate: "Estimate | None" = None) -
         "converged": bool(posterior.converged),
         "goodness_of_fit": _goodness(posterior),
         "points": posterior.points,
-        "rows_left_out": sum(data.layout.left_out for data in posterior.datasets.values()),
+        "rows_left_out": _left_out(posterior),
         "problems": [with_typed_names(problem) for problem in posterior.problems],
         "notes": [*map(with_typed_names, posterior.notes)],
     }
     if estimate is not None:
         result["frequentist"] = _frequentist(estimate)
     return result
+
+
+def _left_out(posterior: Posterior) -> int | None:
+    try:
+        return sum(data.layout.left_out for data in posterior.datasets.values())
+    except InputError:  # a population's, or that of a log likelihood, has no data of its own
+        return None
 
 
 def _parameters(result: "Posterior | Estimate") -> dict[str, dict[str, float | None]]:

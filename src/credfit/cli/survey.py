@@ -77,10 +77,9 @@ def read_survey(arguments: Namespace) -> Survey:
         given |= {key: mask if mask.any() else None for key, mask in masks.items()}
         y = with_unit(fluxes.y, unit)
         data = credfit.Dataset(x, y, fluxes.noise, calibration=calibration, **given)
-    fitted_settings = [name for name in noise.settings.values() if isinstance(name, str)]
+    _, *parameters = inspect.signature(function).parameters
     _check_derived(
-        derived,
-        [*list(inspect.signature(function).parameters)[1:], *priors, *properties, *fitted_settings],
+        derived, [*parameters, *priors, *constants, *properties, *noise.settings.values()]
     )
     return Survey(function, data, keywords, derived, [*model.notes, *dict.fromkeys(columns.notes)])
 
@@ -107,7 +106,7 @@ def _property(columns: Columns, name: str, *errors: str) -> tuple[Any, Any]:
 
 def _check_derived(derived: dict[str, Callable[..., Any]], known: list[Any]) -> None:
     """A slip here must not show only after hours of fitting."""
-    known = [name for name in known if isinstance(name, str)]
+    known = [name for name in known if isinstance(name, str) and name.isidentifier()]
     for name, function in derived.items():
         arguments = inspect.signature(function).parameters.values()
         needed = [argument.name for argument in arguments if argument.default is argument.empty]

@@ -16,7 +16,7 @@ from credfit.errors import InputError
 from credfit.files.cells import Notation
 from credfit.files.delimited import Delimited
 from credfit.files.layout import Layout
-from credfit.files.lines import SUMMARY, WHITESPACE
+from credfit.files.lines import SUMMARY, WHITESPACE, split
 
 _COMMENT_STARTS = ("#", "%", "\\", "//")
 _CHECKED_ROWS = 100
@@ -65,20 +65,23 @@ class Bulk(Delimited):
         return [cells for _, cells in islice(self.records(), _CHECKED_ROWS)]
 
     def _parse(self, **options: Any) -> pd.DataFrame:
-        separator = self.layout.separator
-        top = "".join(islice(self.lines(), self.layout.first_line + _CHECKED_ROWS))
+        """Columns are numbered. Options that slow pandas down are set only where they are needed."""
+        layout, separator = self.layout, self.layout.separator
+        top = list(islice(self.lines(), layout.first_line + _CHECKED_ROWS))
+        names = split(top[0], separator)
+        is_plain = layout.first_line == 2 and names == layout.header and len(names) == layout.width
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
+            frame: pd.DataFrame = pd.read_csv(
                 self._path,
                 sep=r"\s+" if separator == WHITESPACE else separator,
-                header=None,
-                skiprows=self.layout.first_line - 1,
+                header=0 if is_plain else None,
+                skiprows=None if is_plain else layout.first_line - 1,
+                skipinitialspace=separator != WHITESPACE and f"{separator} " in "".join(top[1:]),
+                encoding_errors="replace" if "\ufffd" in "".join(top) else "strict",
                 compression=None,
-                # Either slows pandas down, so they are only for files that need them.
-                skipinitialspace=separator != WHITESPACE and f"{separator} " in top,
-                encoding_errors="replace" if "\ufffd" in top else "strict",
                 **options,
             )
+        return frame.set_axis(options.get("usecols", range(frame.shape[1])), axis=1)
 
     @cached_property
     def _frame(self) -> pd.DataFrame | None:

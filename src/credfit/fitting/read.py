@@ -13,6 +13,7 @@ from credfit.files.dataset import Roles, read_dataset
 from credfit.files.noise_columns import as_noise
 from credfit.problem.dataset import Dataset
 from credfit.problem.predictors import as_floats
+from credfit.running.workers import keep_temporaries_in_memory
 
 _OPTION = re.compile(r'(?<= )--([a-z]+(?:-[a-z]+)*)( (?=[-\d"]))?')
 
@@ -70,6 +71,7 @@ def read(
         where=_listed(where),
         units=units or {},
     )
+    keep_temporaries_in_memory()
     try:
         dataset = read_dataset(path, roles, options)
     except InputError as error:
