@@ -250,5 +250,7 @@ def test_many_sources_have_dots_histograms_and_a_few_ellipses():
     assert np.array_equal(ax.lines[0].get_xdata(), cat.summary()["m_mean"][:100])
     assert 5 <= len(ax.collections[0].get_paths()) <= 40
     assert "typical 95 % range" in texts(cat.plot.sources())
+    undefined = cat.derive(none=lambda m: m * np.nan).plot
+    assert "none" in texts(undefined.sources()) and "none" in texts(undefined.ellipses("none"))
     counts = cat.plot.goodness_of_fit().axes[0].patches[-1].get_data().values
     assert counts.sum() == 150 and stats.chisquare(counts).pvalue > 1e-4

@@ -85,7 +85,7 @@ def test_the_report_has_the_verdict_the_table_and_the_recipe(tmp_path):
     text = words(post.report(tmp_path / "fit.html", title="Night 3"))
     for row in str(post).splitlines()[4:6]:
         assert "".join(row.split()) in "".join(text.split())
-    expected = "Night 3", "The model does not fit", "seed=1234", "return m * x + b", "(-20, 20)"
+    expected = "Night 3", "Poor fit", "seed=1234", "return m * x + b", "(-20, 20)"
     assert all(part in text for part in (*expected, f"credfit {cf.__version__}"))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import (
     Formatter,
-    FuncFormatter,
     LogLocator,
     MaxNLocator,
     NullFormatter,
@@ -17,7 +16,7 @@ from matplotlib.ticker import (
 )
 
 from credfit.notation import tex_number, tex_unit
-from credfit.plots.canvas import literal
+from credfit.plots.canvas import literal, shortened
 from credfit.plots.records import Variable
 
 _MOST_DIGITS = 1000  # an axis this many spans from zero is counted from a round number
@@ -25,7 +24,7 @@ _PLAIN_SIZES = 0.02, 1e5
 
 
 def name_text(variable: Variable) -> str:
-    return literal(variable.name) if variable.label is None else variable.label
+    return shortened(variable.name) if variable.label is None else variable.label
 
 
 def unit_text(unit: str) -> str:
@@ -131,7 +130,7 @@ def _tick_decades(axis: Axis, decades: float, most: Any) -> None:
     low, high = sorted(axis.get_view_interval())
     if 0.7 < decades < 2.5 and low > 1e-3 and high < 1e5 and most == "auto":
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter(NullFormatter())
 
 
@@ -143,7 +142,7 @@ def printed_length(text: str) -> int:
     return len("".join(pieces[::2])) + len(re.sub(r"\\([a-zA-Z]+|.)", "x", formulas))
 
 
-def widen(limits: Sequence[Any], share: float) -> tuple[float, float]:
+def widen(limits: Sequence[float], share: float) -> tuple[float, float]:
     """With a margin on each side; around a single value, with some room at all."""
     low, high = float(limits[0]), float(limits[-1])
     room = share * (high - low) if high - low > 1e-14 * abs(high) else 0.1 * abs(high) or 1.0

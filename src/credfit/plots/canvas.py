@@ -124,6 +124,11 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def shortened(name: str, most: int = 60) -> str:
+    """As plain text, and cut where it would run off the figure."""
+    return literal(name if len(name) <= most else name[: most - 1] + "…")
+
+
 def percent(level: float) -> str:
     return f"{100 * level:.5g} %"
 

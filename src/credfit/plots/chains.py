@@ -32,9 +32,7 @@ _MOST_DOTS = 3000
 
 
 def _range_of(values: Floats, log: bool) -> tuple[float, float]:
-    spaced = density.scaled(values, log)
-    spaced = spaced[np.isfinite(spaced)]
-    return widen((spaced.min(), spaced.max()) if spaced.size else (0, 1), 0.05)
+    return widen(density.extent(density.scaled(values, log)), 0.05)
 
 
 def _thinned(chain: Floats) -> Indices:

@@ -32,6 +32,13 @@ def unscaled(values: Floats, log: bool) -> Floats:
     return 10.0**values if log else values
 
 
+def extent(values: Floats, tail: float = 0.0) -> tuple[float, float]:
+    """Of the finite values, less that share at each end. Without any, any range will do."""
+    finite = values[np.isfinite(values)]
+    low, high = np.quantile(finite, (tail, 1 - tail)) if finite.size else (0.0, 1.0)
+    return float(low), float(high)
+
+
 class Spread(NamedTuple):
     """One parameter's draws, as clumps with empty gaps between them.
 

@@ -20,8 +20,8 @@ from credfit.plots.canvas import (
     Place,
     ink,
     key_above,
-    literal,
     percent,
+    shortened,
     tint,
 )
 from credfit.plots.marginal import as_column, draw_histogram
@@ -63,8 +63,10 @@ def ellipses(
     limits = []
     for index, log in enumerate(logs):
         centres = np.concatenate([density.scaled(each.centres[index], log) for each in clouds])
-        ends = np.concatenate([_extent(centres), *(each[..., index].ravel() for each in outlines)])
-        limits.append(widen((np.nanmin(ends), np.nanmax(ends)), 0.04))
+        # Among many, a few wild sources must not set the scale.
+        bulk = density.extent(centres, 0.001 * (len(centres) > MOST_MARKERS))
+        ends = np.concatenate([bulk, *(each[..., index].ravel() for each in outlines)])
+        limits.append(widen(density.extent(ends), 0.04))
     if len(clouds[0].ids) < clouds[0].centres.shape[1]:
         outlines = [each[:: _crowding(outlines[0], limits)] for each in outlines]
     for ax, cloud, outline in zip(axes, clouds, outlines, strict=True):
@@ -81,13 +83,6 @@ def _crowding(outlines: Floats, limits: Sequence[Sequence[float]]) -> int:
     """One in how many of these ellipses can be drawn without burying the sources."""
     boxes = (np.ptp(outlines, axis=1) / np.ptp(limits, axis=1)).prod(axis=1)
     return int(np.clip(np.nansum(boxes), 1, 8))
-
-
-def _extent(values: Floats) -> Floats:
-    """Among many, a few wild sources must not set the scale."""
-    if len(values) > MOST_MARKERS:
-        return np.nanquantile(values, (0.001, 0.999))
-    return np.array([np.nanmin(values), np.nanmax(values)])
 
 
 def _outlines(draws: Floats, logs: Sequence[bool], level: float) -> Floats:
@@ -123,7 +118,9 @@ def _draw_cloud(
     ax.plot(x, y, "o", color=BLUE, ms=3.5, mew=0, zorder=4)
     for text, *point in zip(cloud.ids, x, y, strict=True) if count <= _MOST_NAMED else ():
         offset: Any = {"xytext": (3, 3), "textcoords": "offset points"}
-        ax.annotate(_id_text(text), (point[0], point[1]), fontsize="x-small", **offset)
+        ax.annotate(
+            shortened(text, _LONGEST_ID), (point[0], point[1]), fontsize="x-small", **offset
+        )
     if cloud.pooled is not None:
         whole = _outlines(cloud.pooled[:, None], logs, level)[0].T
         x, y = (
@@ -132,10 +129,6 @@ def _draw_cloud(
         entries.append((ax.plot(x, y, "--", color=RED, zorder=5)[0], "whole sample"))
     text = f"{percent(level)} ellipses" + f" of {shown}" * (count > shown)
     key_above(ax, [*entries, (Patch(facecolor=face, edgecolor=BLUE), text)], cloud.title)
-
-
-def _id_text(text: str) -> str:
-    return literal(text if len(text) <= _LONGEST_ID else text[: _LONGEST_ID - 1] + "…")
 
 
 def listed(
@@ -152,11 +145,10 @@ def listed(
             places = rows + 0.3 * (number - (len(layers) - 1) / 2)
             ax.hlines(places, low, high, color=COLOURS[number], linewidth=1)
             ax.plot(median, places, "os"[number], color=COLOURS[number], ms=3.5)
-        spaced = density.scaled(values, log)
-        set_range(ax.xaxis, widen((np.nanmin(spaced), np.nanmax(spaced)), 0.05), log)
+        set_range(ax.xaxis, widen(density.extent(density.scaled(values, log)), 0.05), log)
         set_axis(ax.xaxis, variable, most=6)
         ax.set_ylim(len(ids) - 0.4, -0.6)
-        ax.set_yticks(rows, list(map(_id_text, ids)), fontsize="small")
+        ax.set_yticks(rows, [shortened(text, _LONGEST_ID) for text in ids], fontsize="small")
         if (spec := ax.get_subplotspec()) is not None and not spec.is_first_col():
             ax.tick_params(labelleft=False)
     entries = [
@@ -176,12 +168,14 @@ def counted(layers: Sequence[Ranges], variables: Sequence[Variable], place: Plac
         for number, (layer, colour) in enumerate(zip(layers, COLOURS, strict=False)):
             outline = draw_histogram(ax, as_column(layer.values[index, 1], log), colour)
             outline.set(fill=True, facecolor=(colour, 0.2))
-            low, median, high = density.scaled(layer.values[index], log)
-            sides = np.nanmedian([low - median, high - median], axis=1)
-            ends = density.unscaled(np.nanmedian(median) + sides, log)
-            ax.plot(ends, [1.1 + 0.08 * number] * 2, color=colour, marker="|", linewidth=1)
-            set_range(ax.xaxis, widen(density.scaled(ends, log).tolist(), 0.04), log, keep=True)
             entries.append((outline, layer.label))
+            spaced = density.scaled(layer.values[index], log)
+            low, median, high = spaced[:, np.isfinite(spaced).all(axis=0)]
+            if median.size:
+                ends = np.median(median) + np.median([low - median, high - median], axis=1)
+                height = [1.1 + 0.08 * number] * 2
+                ax.plot(density.unscaled(ends, log), height, color=colour, marker="|", linewidth=1)
+                set_range(ax.xaxis, widen(ends.tolist(), 0.04), log, keep=True)
         ax.set_ylim(0, 1.12 + 0.08 * len(layers))
         set_axis(ax.xaxis, variable, most=6)
         if not index:

@@ -1,6 +1,7 @@
 """The report, the LaTeX table and the notebook display of a result."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,9 +24,10 @@ def report_destination(path: str | os.PathLike[str]) -> Path:
     return destination(path)
 
 
-class Reportable:
+class Reportable(ABC):
+    @abstractmethod
     def _writer(self) -> "Writer":
-        raise NotImplementedError
+        """What writes up this kind of result."""
 
     def report(
         self,

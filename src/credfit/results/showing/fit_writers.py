@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credfit.notation import tex_number, tex_plus_minus, tex_range
+from credfit.checks.goodness import POOR
+from credfit.notation import as_p, tex_number, tex_plus_minus, tex_range
 from credfit.problem.measurements import Measurements
 from credfit.report.content import Picture, Summary, Table
 from credfit.report.latex import tabular, unit_cell
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
 
 _MOST_DATA_SETS = 12
 _MEANINGS = {
-    "good": "The model fits: the data scatter around it as much as their errors lead one to expect",
-    "poor": "The model does not fit: the data lie further from it than their errors allow",
-    "overfit": "The fit is closer than the errors lead one to expect: the model has no freedom "
-    "left, or the errors are too large. The parameters are still valid",
-    "not testable": "The size of the noise was fitted, so its size cannot test the model",
+    "good": "Good fit: the data lie about as far from the model as their errors lead one to expect",
+    "poor": "Poor fit: the model or the errors are wrong, so the ranges below may mislead. The "
+    "data lie further from the model than their errors allow",
+    "overfit": "Overfit: the parameters are valid, but the model has no freedom left, or the "
+    "errors are too large",
+    "not testable": "The size of the noise was fitted, so the residuals cannot test the model",
 }
 _RESIDUALS = "Residuals are those of the best fit, in units of the noise."
 
@@ -46,36 +48,39 @@ class PosteriorWriter(Writer):
         self._post = post
 
     def summary(self) -> Summary:
-        post, notes = self._post, []
+        warnings = self._post._warnings()
+        return self._summary(warnings, is_poor=bool(warnings))
+
+    def explained(self) -> Summary:
+        """By the full check, which the picture shows; printing makes a quicker one."""
+        post = self._post
+        if not post.converged:
+            return self.summary()
+        remarks = ["The sampling passed its checks: the numbers describe this model's posterior."]
+        if not views.has_data(post):
+            return self._summary(remarks, is_poor=False)
+        whole, *parts = views.replicates(post)
+        p_value = whole.calibrated_p_value
+        remarks.append(_MEANINGS[whole.verdict] + f" ({as_p(p_value)})" * (p_value >= 0) + ".")
+        # Among many data sets, one would often look poor by chance.
+        poor = [part for part in parts if part.calibrated_p_value < POOR / len(parts)]
+        remarks += [f"Poor fit to {p.label} ({as_p(p.calibrated_p_value)})." for p in poor]
+        return self._summary(remarks, is_poor=whole.verdict == "poor" or bool(poor))
+
+    def _summary(self, remarks: list[str], *, is_poor: bool) -> Summary:
+        post = self._post
         tables = [Table("", post._rows())]
+        remarks = [*(f"- {problem}" for problem in post.problems), *remarks]
         if len(modes := post._separate_modes()) > 1:
-            notes.append(f"There are {len(modes)} separate modes; a mean may lie between them.")
+            remarks.append(f"There are {len(modes)} separate modes; a mean may lie between them.")
             tables += [Table(f"Mode with weight {m.weight:.3f}", m._rows()) for m in modes[:4]]
-        warnings = post._warnings()
         return Summary(
-            "bad" if post.problems else "doubtful" if warnings else "good",
+            "bad" if post.problems else "doubtful" if is_poor else "good",
             post._verdict(),
-            [*(f"- {problem}" for problem in post.problems), *warnings, *notes],
+            remarks,
             tables,
             [*post._evidence_lines(), *(f"Note: {note}" for note in post.notes)],
         )
-
-    def explained(self) -> Summary:
-        post, summary = self._post, self.summary()
-        if not post.converged:
-            return summary
-        remarks = [
-            "The sampling passed its checks, so the numbers describe this model's posterior."
-        ]
-        if post.fit_check is not None:
-            # The full check, which the picture shows, decides; printing makes a quicker one.
-            check = views.replicates(post)[0]
-            basis = "" if np.isnan(post.fit_check.chi2) else f" ({post.fit_check.evidence()})"
-            agrees = check.verdict == post.fit_check.verdict
-            remarks.append(_MEANINGS[check.verdict] + basis * agrees + ".")
-            summary = summary._replace(status="doubtful") if check.verdict == "poor" else summary
-        said = [text for text in summary.remarks if not text.startswith("Warning: poor fit (")]
-        return summary._replace(remarks=[*remarks, *said])
 
     def latex(self, names: Names, level: float, labels: Labels) -> str:
         post, rows = self._post, []
@@ -108,7 +113,7 @@ class PosteriorWriter(Writer):
             yield from _fit_pictures(post, caption, labels)
         caption = "Titles give the median and the central 68 % credible range, as the lines do."
         yield picture("The parameters", caption + rest, plot.corner, names)
-        if post.fit_check is not None:
+        if post.converged and views.has_data(post):
             caption = (
                 "Data sets simulated from the fit, by how far each lies from their mean. The "
                 "measured data should be one of the crowd.\n"
@@ -143,7 +148,7 @@ class EstimateWriter(Writer):
 
     def summary(self) -> Summary:
         estimate = self._estimate
-        is_poor = estimate.converged and estimate.p_value is not None and estimate.p_value < 0.025
+        is_poor = estimate.converged and estimate.p_value is not None and estimate.p_value < POOR
         return Summary(
             "bad" if estimate.problems else "doubtful" if is_poor else "good",
             estimate._verdict(),

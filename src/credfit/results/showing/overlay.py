@@ -38,13 +38,13 @@ class Plots:
         return "Plots: " + ", ".join(f"{name}()" for name in dir(self) if name[0] != "_")
 
 
-class _Plots(Plots):
+class _OfResults(Plots):
     def __init__(self, results: Mapping[str, Any]) -> None:
         self._results = results
         self._converged = all(getattr(result, "converged", True) for result in results.values())
 
 
-class DrawPlots(_Plots):
+class DrawPlots(_OfResults):
     def corner(
         self,
         names: Names = None,
@@ -107,7 +107,7 @@ class DrawPlots(_Plots):
         return [variables(owners[name], [name], labels)[0] for name in chosen], samples, logs
 
 
-class FitPlots(_Plots):
+class FitPlots(_OfResults):
     def fit(
         self,
         *,
