@@ -206,6 +206,7 @@ def test_evidence_as_data_accumulate():
         (lambda post: post.plot.corner(["M"]), "Did you mean 'm'"),
         (lambda post: post.plot.corner(levels=(68, 95)), "between 0 and 1"),
         (lambda post: post.plot.marginal(ax=pyplot.gca()), "3 panels, but was given 1"),
+        (lambda post: post.derive(n=lambda m: -m).plot.corner(log="n"), "not always positive"),
         (lambda post: post.plot.lag(lag=10**6), "under the chains' length"),
         (lambda post: post.plot.path("m", "m"), "two different"),
         (lambda post: post.plot.prior("k"), "derived"),

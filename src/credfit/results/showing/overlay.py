@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from credfit.errors import InputError
@@ -104,6 +105,9 @@ class DrawPlots(_OfResults):
             limits = {result.names[row]: side for row, side in result._limits.items()}
             samples.append(Sample(label, columns, limits))
         logs = None if log is None else chosen_names(known, log, "log") if log else []
+        for name in logs or ():
+            if any(np.any(sample.columns.get(name, 1) <= 0) for sample in samples):
+                raise InputError(f"{name!r} is not always positive, so it cannot have a log axis")
         return [variables(owners[name], [name], labels)[0] for name in chosen], samples, logs
 
 
