@@ -114,6 +114,13 @@ def test_bad_input_exits_2_before_the_work(run, monkeypatch, words, message):
     assert message in err
 
 
+def test_a_derived_quantity_that_fails_does_not_cost_the_fit(run, tmp_path):
+    (tmp_path / "own.py").write_text("def slip(F):\n    return F.size.size\n")
+    with pytest.raises(AttributeError):
+        run(f"{WORDS} --prior F=0,10 --derive G=own.py:slip --output rows.csv")
+    assert pd.read_csv("rows.csv")["converged"].sum() == 3
+
+
 def test_a_run_cut_short_exits_3(run):
     status, _, err = run(f"{WORDS} --prior F=0,10 --max-seconds 1e-9")
     assert status == 3 and "unfinished" in err

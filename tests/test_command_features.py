@@ -142,6 +142,14 @@ def test_several_predictors_and_a_derived_quantity(run):
     assert both["mean"] == pytest.approx(a["mean"] + 2 * b["mean"])
 
 
+def test_show_takes_an_estimate(run):
+    estimate = cf.maximum_likelihood(lambda x, m: m * x, X, Y, SD)
+    estimate.save("estimate.nc")
+    assert run("show estimate.nc") == (0, f"{estimate}\n", "")
+    found = json.loads(run("show estimate.nc --json")[1])
+    assert found["parameters"]["m"]["value"] == estimate.values["m"]
+
+
 def test_save_show_and_report(run, tmp_path):
     _, printed, _ = run("--errors sd --save fit.nc", "lambda*x + b")
     assert run("show fit.nc --report fit.html") == (0, printed, "")

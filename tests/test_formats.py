@@ -91,6 +91,11 @@ def test_a_sheet_laid_out_by_hand(tmp_path):
     assert_same(cf.read(path, **NAMES))
 
 
+def test_labels_in_a_sheet_are_not_comments(tmp_path):
+    rows = [["#", "% yield"], ["#1", 12], ["# spilt", 0], ["#3", 14]]
+    assert cf.read(workbook(tmp_path / "a.xlsx", data=rows), y="% yield").y.tolist() == [12, 14]
+
+
 def test_two_sheets_with_the_columns_need_a_choice(tmp_path):
     header = ["t", "flux", "err"]
     path = workbook(tmp_path / "a.xlsx", old=[header, [1, 1.234, 1]], new=[header, *ROWS])

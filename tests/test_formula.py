@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from credfit.cli.formula import FUNCTIONS, parse_formula, python_name, typed_name
+from credfit.cli.formula import FUNCTIONS, parse_condition, parse_formula, python_name, typed_name
+from credfit.cli.noises import parse_noise
+from credfit.cli.priors import parse_priors
 from credfit.errors import InputError
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -58,6 +60,36 @@ def test_any_text_is_arithmetic_or_refused(pieces):
     else:
         reachable = [formula.function.__globals__[n] for n in formula.function.__code__.co_names]
         assert all(isinstance(value, np.ufunc) for value in reachable)
+
+
+@SEEDED
+@given(st.lists(st.sampled_from([*"ab12.,()*-^<>= ", "<=", "exp", "lambda", "and", "_"])))
+def test_any_condition_is_a_comparison_or_refused(pieces):
+    try:
+        function = parse_condition("a <" + "".join(pieces))
+    except InputError:
+        return
+    assert all(isinstance(function.__globals__[n], np.ufunc) for n in function.__code__.co_names)
+    with np.errstate(all="ignore"):
+        assert function(*[X] * function.__code__.co_argcount).dtype == bool
+
+
+@SEEDED
+@given(
+    st.sampled_from(
+        ["normal", "truncated", "ordered", "jointnormal", "stats.t", "student", "outliers"]
+    ),
+    st.lists(
+        st.sampled_from([*"12,,,()[]- ", "low=", "dof=", "inf", "a", "normal(0,1)"]), max_size=9
+    ),
+)
+def test_any_prior_or_noise_is_made_or_refused(family, pieces):
+    text = f"{family}({''.join(pieces)})"
+    for parse in (lambda: parse_priors([f"a={text}"], [])["a"], lambda: parse_noise(text, None)):
+        try:
+            assert not isinstance(parse(), str)
+        except InputError as error:
+            assert text in str(error)
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if hasattr(math, name)])

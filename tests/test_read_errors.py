@@ -89,6 +89,7 @@ def test_the_noise_of_a_limit_in_magnitudes(read):
         ("x,y [Jy],e [%]\n1,2,25\n2,4,6.25\n", {}),
         ("x,y [Jy],e\n1,2,25 %\n2,4,0.25\n", {}),
         ("x,y,e,Unit\n1,2,0.5,Jy\n2,4000,250,milliJy\n", {}),
+        ("x,y (mJy),e (mJy)\n1,2,0.5\n2,4,0.25\n", {"units": {"y": "Jy"}}),
         ("x,y (m),e\n1,2,500\n2,4,250\n", {"units": {"y": u.Jy, "e": "mJy"}}),
     ],
 )

@@ -78,7 +78,7 @@ SAME_TABLE = {
     "export details": "sep=,\nExposure,30,\nDate,2020-01-01,\n,,\n" + CLEAN,
     "group row": "Time,Signal,Signal\n" + CLEAN,
     "units row": HEADER + "\ns,1/s,1/s\n" + ROWS,
-    "units row of dashes": HEADER + "\n-,-,-\n" + ROWS,
+    "units row of dashes": HEADER + "\n-,,--\n" + ROWS,
     "quoted": each_line('"{}"', CLEAN.replace(",", '","')),
     "trailing separator": HEADER + "\n" + each_line("{},", ROWS),
     "labels with spaces": "name\tx\ty\terr\n" + each_line("NGC 33\t{}", ROWS.replace(",", "\t")),

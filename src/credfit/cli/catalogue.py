@@ -9,7 +9,7 @@ from typing import Any
 
 import credfit
 from credfit.cli.common import attempt
-from credfit.cli.keeping import check_destinations, keep, keeps_rows
+from credfit.cli.keeping import check_destinations, deliver, keeps_rows
 from credfit.cli.output import as_json, catalogue_record, catalogue_text
 from credfit.cli.survey import read_survey
 from credfit.results.rows import CUT_SHORT
@@ -28,13 +28,16 @@ def run_survey(arguments: Namespace, verb: Callable[..., Any], **options: Any) -
         )
         if result is None:
             return reason
-        result = replace(result, notes=(*survey.notes, *result.notes)).derive(**survey.derived)
-    if arguments.json:
-        print(as_json(catalogue_record(result)))
-    else:
-        print(catalogue_text(result, with_rows=not keeps_rows(arguments)))
-    with redirect_stdout(sys.stderr):
-        keep(result, arguments, command=arguments.as_typed)
+    result = replace(result, notes=(*survey.notes, *result.notes))
+    try:
+        with redirect_stdout(sys.stderr):
+            result = result.derive(**survey.derived)
+    finally:  # a derived quantity that fails must not cost the fit
+        if arguments.json:
+            text = as_json(catalogue_record(result))
+        else:
+            text = catalogue_text(result, with_rows=not keeps_rows(arguments))
+        deliver(result, text, arguments, command=arguments.as_typed)
     return reason or _failure(result)
 
 

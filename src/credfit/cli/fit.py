@@ -8,7 +8,7 @@ from typing import Any
 import credfit
 from credfit.cli.common import attempt, limit_options, read_options
 from credfit.cli.formula import Formula
-from credfit.cli.keeping import check_destinations, keep
+from credfit.cli.keeping import check_destinations, deliver
 from credfit.cli.models import Model, parse_derived, parse_model
 from credfit.cli.noises import parse_calibration, parse_noise
 from credfit.cli.output import as_json, as_text, posterior_record
@@ -40,12 +40,10 @@ def run(arguments: Namespace) -> str:
 
             estimate = estimate_beside(posterior, model.function, priors)
         whole = posterior.derive(**derived) if derived else posterior
-    if arguments.json:
-        print(as_json(posterior_record(whole, estimate)))
-    else:
-        print(as_text(whole, estimate))
-    with redirect_stdout(sys.stderr):
-        keep(whole, arguments, command=arguments.as_typed, labels=data.labels)
+    text = (
+        as_json(posterior_record(whole, estimate)) if arguments.json else as_text(whole, estimate)
+    )
+    deliver(whole, text, arguments, command=arguments.as_typed)
     return reason or "; ".join(posterior.problems or (estimate.problems if estimate else ()))
 
 

@@ -1,6 +1,8 @@
 """The files that a subcommand writes: --save, --report and --output."""
 
+import sys
 from argparse import Namespace
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +40,14 @@ def keeps_rows(arguments: Namespace) -> bool:
     return any(getattr(arguments, key, None) for key in ("output", "save", "store"))
 
 
-def keep(result: Any, arguments: Namespace, **report: Any) -> None:
-    for option, path in _wanted(arguments).items():
-        if option == "report":
-            result.report(path, **report)
-        else:
-            (result.save if option == "save" else result.write)(path)
+def deliver(result: Any, text: str, arguments: Namespace, **report: Any) -> None:
+    """Print ``text``, and write the files even if that fails, as it does before ``| head``."""
+    try:
+        print(text, flush=True)
+    finally:
+        with redirect_stdout(sys.stderr):
+            for option, path in _wanted(arguments).items():
+                if option == "report":
+                    result.report(path, **report)
+                else:
+                    (result.save if option == "save" else result.write)(path)

@@ -1,5 +1,6 @@
 """Runs a subcommand, and turns its outcome into an exit status."""
 
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +12,7 @@ from credfit.errors import InputError
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
+CLOSED_PIPE = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -21,6 +23,10 @@ def main(words: Sequence[str] | None = None) -> int:
     except InputError as error:
         _complain(str(error))
         return BAD_INPUT
+    except BrokenPipeError:
+        # Python's last flush would fail too, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
     except KeyboardInterrupt:
         _complain("interrupted before there was a result")
         return INTERRUPTED

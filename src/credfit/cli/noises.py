@@ -1,4 +1,4 @@
-"""The texts of --noise, --covariance and --calibration."""
+"""The texts of --noise and --calibration."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ _FAMILIES |= {"normal": "Gaussian", "student": "StudentT"}
 def parse_noise(text: str, errors: str | None) -> noise.Noise:
     """The noise as Python would write it, where ``errors`` fills in its one error bar."""
     with about("--noise", text):
-        head, bracket, rest = text.partition("(") if ":" not in text else _after_name(text)
+        head, bracket, rest = _at_bracket(text)
         call = parse_call(f"noise({rest}" if bracket else "")
         family = _family(head.strip())
         if isinstance(family, noise.Noise):
@@ -38,11 +38,11 @@ def parse_noise(text: str, errors: str | None) -> noise.Noise:
         return constructed(family, *arguments, **keywords)
 
 
-def _after_name(text: str) -> tuple[str, str, str]:
-    """As ``partition("(")``, for a file whose path may hold brackets of its own."""
-    path, colon, call = text.partition(".py:")
-    name, bracket, rest = (call if colon else text).partition("(")
-    return (path + colon if colon else "") + name, bracket, rest
+def _at_bracket(text: str) -> tuple[str, str, str]:
+    """As ``partition("(")``, but the path of a file may hold brackets of its own."""
+    path, colon, call = text.rpartition(".py:")
+    name, bracket, rest = call.partition("(")
+    return path + colon + name, bracket, rest
 
 
 def _family(name: str) -> Any:

@@ -5,12 +5,22 @@ from typing import Any, NamedTuple
 
 from credfit import priors
 from credfit.cli.formula import parse_condition, python_name
-from credfit.cli.settings import Call, about, by_name, constructed, finite, number, parse_call
+from credfit.cli.settings import (
+    Call,
+    about,
+    by_name,
+    constructed,
+    finite,
+    listed,
+    number,
+    parse_call,
+)
 from credfit.cli.user_code import from_file, names_a_file
 from credfit.errors import InputError
 
-_OF_NUMBERS = {name.lower(): name for name in ("Uniform", "LogUniform", "Normal", "LogNormal")}
-_OF_NUMBERS["periodic"] = "Periodic"
+_OF_NUMBERS = {
+    name.lower(): name for name in ("Uniform", "LogUniform", "Normal", "LogNormal", "Periodic")
+}
 _FORMS = (
     "write NAME=LOW,HIGH or NAME=VALUE, or NAME= with normal(MEAN,SD), "
     "lognormal(MEDIAN,SD_OF_LOG), uniform, loguniform or periodic(LOW,HIGH), "
@@ -30,9 +40,8 @@ def parse_priors(
 ) -> dict[Any, Any]:
     """The ``priors`` of a fit. With ``per_source``, some may be ``FromColumns``."""
     found: dict[Any, Any] = {}
-    for names, prior in by_name(
-        "--prior", texts, _own_prior if per_source else parse_prior
-    ).items():
+    parse = _own_prior if per_source else parse_prior
+    for names, prior in by_name("--prior", texts, parse).items():
         several = tuple(python_name(name.strip()) for name in names.split(","))
         if len(several) == 1 or isinstance(prior, priors.JointNormal | priors.Ordered):
             found[several if len(several) > 1 else names] = prior
@@ -96,7 +105,7 @@ def _ordered(call: Call) -> Any:
 
 def _joint_normal(call: Call) -> Any:
     def nested(text: str) -> Any:
-        return [*map(nested, parse_call(text).arguments)] if text[:1] == "[" else number(text)
+        return [*map(nested, listed(text[1:-1]))] if text[:1] + text[-1:] == "[]" else number(text)
 
     arguments, keywords = _numbers(call, nested)
     return constructed(priors.JointNormal, *arguments, **keywords)

@@ -52,6 +52,12 @@ def read_fluxes(
         )
     stated = [Column(b.flux, own.unit, own.values) for b, own in zip(bands, read, strict=True)]
     first = next((column for column in stated if column.unit is not None), stated[0])
+    if first.unit is not None and (
+        bare := [column.name for column in stated if column.unit is None]
+    ):
+        columns.notes.append(
+            f"bands without a unit were taken to be in {first.unit}: {', '.join(bare)}"
+        )
     factors = np.array([factor_into(columns, column, first) for column in stated])
 
     def stacked(arrays: Sequence[Any], in_y_units: bool = True) -> Any:

@@ -65,7 +65,7 @@ class Bulk(Delimited):
         return [cells for _, cells in islice(self.records(), _CHECKED_ROWS)]
 
     def _parse(self, **options: Any) -> pd.DataFrame:
-        """Columns are numbered. Options that slow pandas down are set only where they are needed."""
+        """Columns are numbered. Options that slow pandas down are set only if needed."""
         layout, separator = self.layout, self.layout.separator
         top = list(islice(self.lines(), layout.first_line + _CHECKED_ROWS))
         names = split(top[0], separator)

@@ -30,38 +30,33 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
 _WITH_POINT = _number_pattern(".")
 _WITH_COMMA = re.compile(rf"(?!.*,$){_number_pattern(',').pattern}")
 
+# Few files need these patterns, so they are compiled on first use.
 _PLAIN_SIGNS = str.maketrans("−–⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹≤≥≲≳．－＋", "---+0123456789<><>.-+", "${}")
-_PLAIN_SPELLINGS = [
-    (re.compile(pattern), plain)
-    for pattern, plain in [
-        (r"\\pm|\+/?-", "±"),
-        (r"\\leq?|\\lesssim|<=", "<"),
-        (r"\\geq?|\\gtrsim|>=", ">"),
-        (r"\s*(?:\\times|\\cdot|[×x*·])\s*10\^", "e"),
-        (r"\\[,; ]|\\(?=%)|(?<!\d) +| +(?!\d)", ""),
-    ]
-]
-_SIGN = re.compile(r"[^\w.,;|\s]|\dx|[^ -~]")  # which every such cell has, and few others
-_SUPERSCRIPT = re.compile("[⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_PLAIN_SPELLINGS = {
+    r"\\pm|\+/?-": "±",
+    r"\\leq?|\\lesssim|<=": "<",
+    r"\\geq?|\\gtrsim|>=": ">",
+    r"\s*(?:\\times|\\cdot|[×x*·])\s*10\^": "e",
+    r"\\[,; ]|\\(?=%)|(?<!\d) +| +(?!\d)": "",
+}
+_SIGN = r"[<>%$(^+\\{]|^- "  # in ASCII, only a plain number can do without these
+_SUPERSCRIPT = "[⁻⁺⁰¹²³⁴⁵⁶⁷⁸⁹]+"
 # In 1.2 ± 0.1 × 10^3, nothing says whether the power belongs to the value too.
-_UNBRACKETED = re.compile(r"[^(^]*(?:±|\\pm|\+/?-)[^^]*10\^.*")
+_UNBRACKETED = r"[^(^]*(?:±|\\pm|\+/?-)[^^]*10\^.*"
 _SIZE = rf"[.,]?\d[\d.,{_SPACERS}]*{_EXPONENT}"
 _VALUE = rf"(?P<value>[-+]?{_SIZE})"
-_SCALED = re.compile(r"\((.+)\)e([-+]?\d{1,3})")
+_SCALED = r"\((.+)\)e([-+]?\d{1,3})"
 _FORMS = [
-    re.compile(pattern)
-    for pattern in [
-        rf"(?P<side>[<>])?{_VALUE}",
-        rf"{_VALUE}?±(?P<both>{_SIZE})(?P<percent>%)?",
-        rf"(?P<both>{_SIZE})(?P<percent>%)",
-        rf"{_VALUE}?\^?\+(?P<plus>{_SIZE})[/_]?-(?P<minus>{_SIZE})",
-        rf"{_VALUE}_-(?P<minus>{_SIZE})\^\+(?P<plus>{_SIZE})",
-        rf"{_VALUE}-(?P<minus>{_SIZE})/?\+(?P<plus>{_SIZE})",
-    ]
+    rf"(?P<side>[<>])?{_VALUE}",
+    rf"{_VALUE}?±(?P<both>{_SIZE})(?P<percent>%)?",
+    rf"(?P<both>{_SIZE})(?P<percent>%)",
+    rf"{_VALUE}?\^?\+(?P<plus>{_SIZE})[/_]?-(?P<minus>{_SIZE})",
+    rf"{_VALUE}_-(?P<minus>{_SIZE})\^\+(?P<plus>{_SIZE})",
+    rf"{_VALUE}-(?P<minus>{_SIZE})/?\+(?P<plus>{_SIZE})",
 ]
 # 1.234(56) is 1.234 ± 0.056. After a space, the bracket might hold a count instead.
-_CONCISE = re.compile(r"(?P<value>[-+]?\d+(?:[.,]\d+)?)\((?P<digits>\d{1,3})\)(?:[eE]([-+]?\d+))?")
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d\d?:\d\d")
+_CONCISE = r"(?P<value>[-+]?\d+(?:[.,]\d+)?)\((?P<digits>\d{1,3})\)(?:[eE]([-+]?\d+))?"
+_DATE = r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d\d?:\d\d"
 
 
 class Cell(NamedTuple):
@@ -83,19 +78,21 @@ def _is_plain(cell: str) -> bool:
 
 def _parts(cell: str) -> dict[str, str] | None:
     """The pieces of a cell that holds more than a plain number, or None if it is text."""
-    if len(cell) > _LONGEST_CELL or not _SIGN.search(cell) or cell[:1].isalpha():
+    if len(cell) > _LONGEST_CELL or cell[:1].isalpha():
         return None
-    text = _SUPERSCRIPT.sub(r"^\g<0>", cell).translate(_PLAIN_SIGNS)
-    if _UNBRACKETED.fullmatch(text):
+    if cell.isascii() and not re.search(_SIGN, cell):
         return None
-    if concise := _CONCISE.fullmatch(text):
+    text = re.sub(_SUPERSCRIPT, r"^\g<0>", cell).translate(_PLAIN_SIGNS)
+    if re.fullmatch(_UNBRACKETED, text):
+        return None
+    if concise := re.fullmatch(_CONCISE, text):
         return {"value": concise["value"], "digits": concise["digits"], "power": concise[3] or "0"}
-    for pattern, plain in _PLAIN_SPELLINGS:
-        text = pattern.sub(plain, text)
-    scaled = _SCALED.fullmatch(text)
+    for pattern, plain in _PLAIN_SPELLINGS.items():
+        text = re.sub(pattern, plain, text)
+    scaled = re.fullmatch(_SCALED, text)
     text, power = scaled.groups() if scaled else (text, "0")
     for form in _FORMS:
-        if match := form.fullmatch(text):
+        if match := re.fullmatch(form, text):
             parts = {name: part for name, part in match.groupdict().items() if part}
             return parts | {"power": power} if all(map(_is_plain, _numbers_in(parts))) else None
     return None
@@ -194,6 +191,6 @@ def _why_not_a_number(cell: str) -> str:
         return (
             f"{shown} is a formula without its result; open the file in a spreadsheet and save it"
         )
-    if _DATE.match(cell):
+    if re.match(_DATE, cell):
         return f"{shown} is a date or a time; add a column of plain numbers, such as days"
     return f'{shown} is not a number; write it like -1234.5, or add --missing "{cell[:40]}"'

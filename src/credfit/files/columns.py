@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +125,12 @@ class Columns:
                 values = np.where(absent, np.nan, values)
                 more[:2] = [np.where(absent | (bar == filler), np.nan, bar) for bar in more[:2]]
         return Column(name, self._units.get(index, self.table.unit(index)), values, *more)
+
+    def errors_of(self, measured: Column, name: str) -> Column:
+        """If the file gave both one unit, they still share it when the user corrects one."""
+        column, (own, other) = self.column(name), map(self.find, (name, measured.name))
+        shared = own not in self._units and str(self.table.unit(own)) == str(self.table.unit(other))
+        return replace(column, unit=measured.unit) if shared else column
 
     def plain(self, name: str) -> Column:
         """A column that may hold no limits, and no errors without their values."""

@@ -78,7 +78,7 @@ class _Reading:
         errors = noise_columns.with_bars(noise_columns.with_settings(noise, y.settings), y.bars)
         limits = {"upper_limits": y.upper, "lower_limits": y.lower}
         more |= {key: mask if mask.any() else None for key, mask in limits.items()}
-        dataset = Dataset(self._predictors(x, len(used)), self._numbers(target), errors, **more)
+        dataset = Dataset(self._predictors(x), self._numbers(target), errors, **more)
         dataset.notes = tuple(dict.fromkeys(columns.notes))
         dataset.labels = {"y": self._label(target)}
         if len(x) == 1:
@@ -124,7 +124,7 @@ class _Reading:
         if len(x) != 1:
             raise InputError("errors in x need one column as x")
         used = ~np.isnan(x[0].values)
-        sides = error_bars(self.columns, x[0], self.columns.column(given), used)
+        sides = error_bars(self.columns, x[0], self.columns.errors_of(x[0], given), used)
         if len(sides) > 1:
             raise InputError(f"column {given!r} has asymmetric errors, which x cannot have")
         self.columns.refuse(used & (sides[0] < 0), given, "cannot be an error, being negative")
@@ -133,11 +133,9 @@ class _Reading:
         self.read.append(Column(given, None, errors))
         return errors
 
-    def _predictors(self, x: list[Column], rows: int) -> Any:
+    def _predictors(self, x: list[Column]) -> Any:
         arrays = tuple(map(self._numbers, x))
-        if not arrays:
-            return np.zeros(rows)
-        return arrays[0] if isinstance(self.roles.x, str) else arrays
+        return arrays[0] if isinstance(self.roles.x, str) else arrays or None
 
     def _numbers(self, column: Column) -> Any:
         return with_unit(column.values, as_unit(column.unit) if self.with_units else None)

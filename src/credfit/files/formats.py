@@ -58,7 +58,7 @@ def open_table(
         if top.startswith(signature):
             raise InputError(reason)
     kind = next((kind for kind, (mark, _) in _FORMATS.items() if re.search(mark, top)), None)
-    if kind not in ("FITS", "Parquet"):  # of those, only the columns in use are read
+    if kind not in ("FITS", "Parquet"):  # which need no parsing
         _check_size(path.stat().st_size)
     if kind is not None:
         return _read_as(kind, path, wanted, sheet)

@@ -252,7 +252,7 @@ def _first_line(
 
 
 def _is_units(row: _Row, body: _Body) -> bool:
-    if set(row.cells) == {"-"}:  # no column has a unit
+    if not "".join(row.cells).strip("-"):  # no column has a unit
         return True
     words = [cell for i, cell in enumerate(row.cells) if i in body.numeric and is_text(cell)]
     return not row.numbers and bool(words)

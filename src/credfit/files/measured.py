@@ -57,7 +57,7 @@ def read_measured(
     """
     y = columns.column(name)
     columns.refuse_bare_errors(y)
-    sources = [columns.column(source) for source in errors or ()]
+    sources = [columns.errors_of(y, source) for source in errors or ()]
     for source in sources:
         y = _with_limits_from(columns, y, source)
     sides = limit_sides(columns, y, limits.upper, limits.lower)

@@ -11,6 +11,8 @@ from credfit.files.lines import filled_width
 from credfit.files.table import Table, choose_sheet
 
 _Rows = list[tuple[Any, ...]]
+# In a sheet, "#3" and "% yield" are labels. A row is still put aside by "# " before it.
+_NO_COMMENT = re.compile(r'"|.#|^#\d|^#$|^[%\\]')
 _THREE_DECIMALS = re.compile(r"\.\d{3}(?!\d)")
 
 
@@ -53,7 +55,7 @@ def _as_text(cell: Any) -> str:
         # 1.2340 cannot be taken for a thousand and more, whatever mark the text cells have.
         return _THREE_DECIMALS.sub(r"\g<0>0", repr(cell))
     text = "" if cell is None else " ".join(str(cell).split())
-    return '"{}"'.format(text.replace('"', '""')) if '"' in text or "#" in text[1:] else text
+    return '"{}"'.format(text.replace('"', '""')) if _NO_COMMENT.search(text) else text
 
 
 def _as_table(rows: _Rows, wanted: Sequence[str]) -> Table:
