@@ -119,8 +119,8 @@ class Frozen(NamedTuple):
 
     def draw(self, each: int, rng: np.random.Generator) -> Floats:
         """``each`` points for every slot: (sources, coordinates, slots, each)."""
-        sources, _, dimension, _ = self.centres.shape
-        points = np.empty((sources, dimension, SLOTS, each))
+        sources, slots, dimension, _ = self.centres.shape
+        points = np.empty((sources, dimension, slots, each))
         freedom = _shape(dimension)[1]
         for rows in cached_runs(sources, points[0].size):
             noise = rng.standard_normal(points[rows].shape)

@@ -78,6 +78,13 @@ def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
     )
 
 
+def log_masses(cloud: Cloud) -> Floats:
+    """What the components of a traced cloud hold, up to a constant."""
+    log_mass: Floats = np.log(cloud.weight) / _EVENNESS
+    log_mass[:, 0] -= _CENTRE
+    return log_mass
+
+
 def _step(
     target: Target, frame: Frame, walks: _Walks, stride: float
 ) -> tuple[_Walks, Floats, Floats, Floats]:

@@ -10,77 +10,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats
-from credfit.engine.algebra import diagonal_of, small_inverse, times
-from credfit.engine.hierarchy.target import Hierarchy, Hyper
-
-_LEAST_CURVATURE = 1e-3
-
-
-class Sites(NamedTuple):
-    """Each source's ``log_local`` as a parabola, in its own and then the shared coordinates."""
-
-    centre: Floats  # (coordinates, sources)
-    gradient: Floats
-    curvature: Floats  # (coordinates, coordinates, sources)
-
-
-class SiteSums:
-    """Averages expansions over where the chains have been."""
-
-    def __init__(self, target: Hierarchy, origin: Floats) -> None:
-        self._target, self._origin = target, origin
-        size = len(origin), target.sources
-        self._count, self._offset, self._pull = np.zeros(size[1]), *np.zeros((2, *size[::-1]))
-        self._curvature = np.zeros((*size[::-1], size[0]))
-
-    def add(self, points: Floats) -> None:
-        gradient, curvature = self._target.expand(points)
-        offset = (points - self._origin).T
-        usable = np.isfinite(gradient.sum(axis=1) + curvature.sum(axis=(1, 2)))
-        gradient[~usable], curvature[~usable], offset[~usable] = 0.0, 0.0, 0.0
-        self._count += usable
-        self._offset += offset
-        self._pull += gradient + times(curvature, offset)
-        self._curvature += curvature
-
-    def sites(self) -> Sites:
-        count = np.maximum(self._count, 1)[:, None]
-        offset, curvature = self._offset / count, self._curvature / count[..., None]
-        gradient = self._pull / count - times(curvature, offset)
-        own = np.arange(self._target.members, self._target.dimension)
-        curvature[:, own, own] += _LEAST_CURVATURE
-        return Sites(
-            self._origin + offset.T, gradient.T.copy(), np.moveaxis(curvature, 0, 2).copy()
-        )
+from credfit.arrays import Floats, Indices
+from credfit.engine.algebra import diagonal_of, small_inverse
+from credfit.engine.hierarchy.sites import Sites
+from credfit.engine.hierarchy.target import Hyper
 
 
 class Conditional(NamedTuple):
-    """Arrays end in (chains, sources). A source's *place* is standard normal in the guess."""
+    """Arrays end in (chains, sources). A source's *place* is about standard normal in the guess."""
 
-    centre: Floats
+    mean: Floats
     root: Floats  # lower triangular, of the precision
-    shift: Floats  # the place of ``centre``, negated
     log_volume: Floats
 
     @classmethod
     def of(cls, sites: Sites, hyper: Hyper, weights: Floats) -> "Conditional":
         """``weights`` multiply the population's precision, for each source of a Student-t."""
-        members, dimension = hyper.mean.shape[1], len(sites.centre) - hyper.shared.shape[1]
+        members, own = hyper.mean.shape[1], len(sites.centre) - hyper.shared.shape[1]
         whitener = small_inverse(hyper.factor)
         precision = whitener.mT @ whitener
-        root = np.empty((dimension, dimension, *weights.shape))
-        root[...] = sites.curvature[:dimension, :dimension, None]
+        root = np.empty((own, own, *weights.shape))
+        root[...] = sites.curvature[:own, :own, None]
         root[:members, :members] += precision.transpose(1, 2, 0)[..., None] * weights
         pull = np.empty(root.shape[1:])
-        pull[...] = sites.gradient[:dimension, None]
+        pull[...] = sites.gradient[:own, None]
         away = hyper.mean[..., None] - sites.centre[:members]
         pull[:members] += (precision @ away).swapaxes(0, 1) * weights
         if hyper.shared.shape[1]:
-            moved = hyper.shared[..., None] - sites.centre[dimension:]
-            pull -= np.einsum("ijs,cjs->ics", sites.curvature[:dimension, dimension:], moved)
+            moved = hyper.shared[..., None] - sites.centre[own:]
+            pull -= np.einsum("ijs,cjs->ics", sites.curvature[:own, own:], moved)
         volume = np.ones(weights.shape)
-        for row in range(dimension):
+        for row in range(own):
             for earlier in range(row):
                 root[row:, row] -= root[row:, earlier] * root[row, earlier]
                 pull[row] -= root[row, earlier] * pull[earlier]
@@ -88,20 +48,31 @@ class Conditional(NamedTuple):
             root[row:, row] /= pivot
             pull[row] /= pivot
             volume *= pivot
-        return cls(sites.centre[:dimension, None], root, pull, -np.log(volume))
+        mean = sites.centre[:own, None] + _solved(root, pull)
+        return cls(mean, root, -np.log(volume))
+
+    def held(self, sources: Indices, shape: "Conditional") -> "Conditional":
+        """With these sources in a fixed ``shape``, so that they only shift. It changes self."""
+        self.root[..., sources], self.log_volume[:, sources] = shape.root, shape.log_volume
+        return self
 
     def points(self, places: Floats) -> Floats:
-        offsets = places + self.shift
-        for row in reversed(range(len(offsets))):
-            offsets[row] /= self.root[row, row]
-            offsets[:row] -= self.root[row, :row] * offsets[row]
-        return offsets + self.centre
+        return self.mean + _solved(self.root, places.copy())
 
     def places(self, points: Floats) -> Floats:
-        offsets, places = points - self.centre, -self.shift
-        for row in range(len(offsets)):
+        offsets = points - self.mean
+        places = self.root[-1] * offsets[-1]
+        for row in range(len(offsets) - 1):
             places[: row + 1] += self.root[row, : row + 1] * offsets[row]
         return places
+
+
+def _solved(root: Floats, vectors: Floats) -> Floats:
+    """The inverse of the root's transpose times the vectors, in place."""
+    for row in reversed(range(len(vectors))):
+        vectors[row] /= root[row, row]
+        vectors[:row] -= root[row, :row] * vectors[row]
+    return vectors
 
 
 def distances(points: Floats, hyper: Hyper) -> Floats:

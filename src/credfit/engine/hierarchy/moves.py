@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.engine.algebra import choose, diagonal_of, small_inverse, times
+from credfit.engine.algebra import choose, diagonal_of, join, small_inverse, times
 from credfit.engine.chains.moves import accepted
-from credfit.engine.hierarchy.conditional import Conditional, Sites, distances, log_population
+from credfit.engine.hierarchy.conditional import Conditional, distances, log_population
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 
+GuessAt = Callable[[Hyper, Floats], Conditional]
+
 _FREEDOM = 8.0
+_SHORT_STEPS = 0.15  # their share
 
 
 class Sources(NamedTuple):
@@ -37,12 +40,25 @@ class Reference(NamedTuple):
         both = (np.moveaxis(each, 0, 2).copy() for each in (factor, np.linalg.inv(factor)))
         return cls(mean.T[:, None], *both, step)  # type: ignore[call-arg]
 
-    def offers(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """By t-preconditioned Crank-Nicolson, and their log proposal ratio."""
+    def log_density(self, points: Floats) -> Floats:
+        """Up to a constant for each column."""
+        here = np.einsum("ijs,jcs->ics", self.whitener, points - self.mean)
+        return -(_FREEDOM + len(here)) / 2 * np.log(_FREEDOM + np.square(here).sum(axis=0))
+
+    def offers(
+        self, points: Floats, rng: np.random.Generator, *, varied: bool = False
+    ) -> tuple[Floats, Floats]:
+        """By t-preconditioned Crank-Nicolson, and their log proposal ratio.
+
+        If ``varied``, some steps are short, to free a chain from a corner of the posterior.
+        """
+        step = self.step
+        if varied:
+            step = step * np.minimum(rng.random(points.shape[1:]) / _SHORT_STEPS, 1) ** 2
         here = np.einsum("ijs,jcs->ics", self.whitener, points - self.mean)
         power, before = (_FREEDOM + len(here)) / 2, _FREEDOM + np.einsum("ics,ics->cs", here, here)
-        size = self.step * np.sqrt(before / 2 / rng.standard_gamma(power, before.shape))
-        there = np.sqrt(1 - self.step**2) * here + size * rng.standard_normal(here.shape)
+        size = step * np.sqrt(before / 2 / rng.standard_gamma(power, before.shape))
+        there = np.sqrt(1 - step**2) * here + size * rng.standard_normal(here.shape)
         after = _FREEDOM + np.einsum("ics,ics->cs", there, there)
         offers = self.mean + np.einsum("ijs,jcs->ics", self.factor, there)
         return offers, power * np.log(after / before)
@@ -89,7 +105,7 @@ def archive_offers(points: Floats, archive: Floats, rng: np.random.Generator) ->
 
 def carry(
     target: Hierarchy,
-    sites: Sites,
+    guess_at: GuessAt,
     hyper: Hyper,
     guess: Conditional,
     state: Sources,
@@ -98,17 +114,17 @@ def carry(
     rng: np.random.Generator,
 ) -> tuple[Hyper, Conditional, Sources, Mask]:
     """Take or refuse an offer of the hyperparameters, with every source in its old place."""
-    log_prior = target.log_hyperprior(offer)
+    before, log_prior = target.log_hyperprior(join([hyper, offer], axis=0)).reshape(2, -1)
     offer = choose(log_prior > -np.inf, offer, hyper)
-    offered = Conditional.of(sites, offer, state.weights)
+    offered = guess_at(offer, state.weights)
     points = offered.points(guess.places(state.points))
     log_local = target.log_local(points, offer.shared, np.arange(target.sources))
     change = log_local - state.log_local + offered.log_volume - guess.log_volume
     change += log_population(points, offer, state.weights)
     change -= log_population(state.points, hyper, state.weights)
-    taken = accepted(change.sum(axis=1) + log_prior - target.log_hyperprior(hyper) + log_ratio, rng)
+    taken = accepted(change.sum(axis=1) + log_prior - before + log_ratio, rng)
     refused = np.flatnonzero(~taken)
-    for new, old in zip((*offered[1:], points, log_local), (*guess[1:], *state[:2]), strict=True):
+    for new, old in zip((*offered, points, log_local), (*guess, *state[:2]), strict=True):
         new[..., refused, :] = old[..., refused, :]
     return choose(taken, offer, hyper), offered, Sources(points, log_local, state.weights), taken
 
@@ -132,10 +148,9 @@ def centred(
     factor = scatter @ small_inverse(triangle)
     mean = centre + times(factor, rng.standard_normal(centre.shape)) / np.sqrt(total)
     offer = Hyper(mean, factor, hyper.shared)
-    before, after = (
-        log_prior(each) + np.log(diagonal_of(each.factor)) @ np.arange(1.0, members + 1)
-        for each in (hyper, offer)
-    )
+    both = join([hyper, offer], axis=0)
+    log_volume = np.log(diagonal_of(both.factor)) @ np.arange(1.0, members + 1)
+    before, after = (log_prior(both) + log_volume).reshape(2, -1)
     return choose(accepted(after - before, rng), offer, hyper)
 
 

@@ -2,34 +2,34 @@
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Indices, Mask
+from credfit.diagnostics import mixing
 from credfit.engine.algebra import select
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.hierarchy import moves
-from credfit.engine.hierarchy.conditional import Conditional, SiteSums, log_population
+from credfit.engine.hierarchy.conditional import Conditional, log_population
 from credfit.engine.hierarchy.moves import Reference, Sources
+from credfit.engine.hierarchy.ridges import Ridges, ridges_for
+from credfit.engine.hierarchy.sites import Sites
 from credfit.engine.hierarchy.surrogate import surrogate_peak
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 
-import os
-
-G = lambda k, v: type(v)(os.environ.get(k, v))
 _APPROACHES, _APPROACH_SWEEPS = 4, 6
-_SNAPSHOTS = 6  # for the sites, in each epoch
-_CARRIES = G("CA", 2)
-_CYCLE = 4  # iterations between offers from the population, and from the sources' own fits
-_SOURCE_ACCEPTANCE, _HYPER_ACCEPTANCE = 0.35, G("HA", 0.3)
-_SLOW_SHARE, _SLOW_PACE, _EXTRA_SWEEPS = 0.1, 0.15, 3
+_KEPT = 24  # states of each epoch
+_SNAPSHOTS = 6  # of those, for the sites
+_CYCLE = 8  # iterations, with one offer from the population and one from the source's own fit
+_SOURCE_ACCEPTANCE, _HYPER_ACCEPTANCE = 0.35, 0.3
 
 
 class Sampler:
     """``archive`` has draws of each source's own fit, (coordinates and shared, draws, sources)."""
 
     def __init__(self, target: Hierarchy, archive: Floats, rng: np.random.Generator) -> None:
-        self.target, self.rng, self._archive = target, rng, archive[: target.dimension]
-        self._everyone, self._slow = np.arange(target.sources), np.empty(0, np.intp)
-        self._iteration = 0
         members, own = target.members, target.dimension
+        self.target, self.rng, self._archive = target, rng, archive[:own]
+        self._everyone, self._iteration = np.arange(target.sources), 0
+        self._ridges: list[Ridges] = []
+        self._hyper_steps = np.full((2, 1), 0.5)
         spread = archive[:members].std(axis=(1, 2))
         start = target.start(archive[:members].mean(axis=(1, 2)), 0.7 * spread)
         shared = np.array([np.median(each) for each in archive[own:]])
@@ -37,10 +37,7 @@ class Sampler:
         points = archive[:own, :CHAINS].copy()
         log_local = target.log_local(points, self.hyper.shared, self._everyone)
         self.state = Sources(points, log_local, np.ones(log_local.shape))
-        sums = SiteSums(target, archive.mean(axis=1))
-        for draw in range(2 * CHAINS):
-            sums.add(archive[:, draw])
-        self._sites = sums.sites()
+        self._sites = Sites.at(target, archive.swapaxes(0, 1)[: 2 * CHAINS], archive.mean(axis=1))
         identity = np.broadcast_to(np.eye(own), (target.sources, own, own))
         steps = np.full(target.sources, 0.7)
         self._places = Reference.of(np.zeros((target.sources, own)), identity, steps)
@@ -53,113 +50,138 @@ class Sampler:
             vectors = rng.multivariate_normal(peak, covariance, CHAINS, method="cholesky")
             is_inside = target.log_hyperprior(Hyper.of(vectors, target.members)) > -np.inf
             self._leap(Hyper.of(np.where(is_inside[:, None], vectors, peak), target.members))
+            guess = self._guess_at(self.hyper, self.state.weights)
             for _ in range(_APPROACH_SWEEPS):
-                self._sweep(self._conditional(), tune=True)
-            sums = SiteSums(target, self._sites.centre)
-            self._snapshot(sums)
-            self._sites = sums.sites()
+                self._sweep(guess, tune=True)
+            self._sites = self._sites_at([(self.hyper, self.state)])
         peak, covariance = self._surrogate()
-        self._hypers = Reference.of(peak[None], covariance[None], np.array([0.5]))
+        self._hypers = Reference.of(peak[None], covariance[None], self._hyper_steps[0])
 
-    def tune(self, iterations: int) -> None:
-        """Run an epoch of burn-in, and learn the moves from it."""
+    def tune(self, iterations: int) -> float:
+        """Run an epoch of burn-in, and learn the moves from it. Returns its least ESS."""
         target, own = self.target, self.target.dimension
-        sums, vectors, kept = SiteSums(target, self._sites.centre), [], []
-        paces = np.zeros(target.sources)
+        vectors, kept = [], []
         for iteration in range(iterations):
-            paces += self.step(tune=True) / iterations
+            self.step(tune=True)
             if iteration >= iterations // 3:
                 vectors.append(self.hyper.vectors)
-                if (iterations - iteration - 1) % max(1, iterations // 24) == 0:
+                if iteration % -(-iterations // _KEPT) == 0:
                     kept.append((self.hyper, self.state))
-        for self.hyper, self.state in kept[:: -max(1, len(kept) // _SNAPSHOTS)][::-1]:
-            self._snapshot(sums)
-        self._sites = sums.sites()
-        places = np.hstack(
-            [Conditional.of(self._sites, h, s.weights).places(s.points) for h, s in kept]
-        ).transpose(2, 0, 1)
-        mean, covariance = _shrunk(places, np.zeros(own), np.eye(own), 0.5 * places.shape[2])
-        self._places = Reference.of(mean, covariance, self._places.step)
-        seen = np.vstack(vectors).T[None]
-        mean, covariance = _shrunk(seen, None, self._surrogate()[1], seen.shape[2] / 10)
-        self._hypers = Reference.of(mean, covariance, self._hypers.step)
-        slowest = paces.argsort()[: max(8, round(_SLOW_SHARE * target.sources))]
-        self._slow = np.sort(slowest[paces[slowest] < _SLOW_PACE])
+        seen = np.array(vectors).T
+        self._sites = self._sites_at(kept[:: max(1, len(kept) // _SNAPSHOTS)])
+        places = np.hstack([self._guess_at(h, own.weights).places(own.points) for h, own in kept])
+        moments = _shrunk(places.transpose(2, 0, 1), np.zeros(own), np.eye(own), 2 * len(kept))
+        self._places = Reference.of(*moments, self._places.step)
+        middle = Hyper.of(seen.mean(axis=(1, 2))[None], target.members)
+        weights = np.mean([state.weights for _, state in kept], axis=(0, 1))[None]
+        guess = self._guess_at(middle, weights)
+        self._ridges = []  # so that two sets are never in memory together
+        self._ridges = ridges_for(target, middle, weights, guess, self._places, self.rng)
+        self._held = np.concatenate([self._everyone[:0], *(own.sources for own in self._ridges)])
+        self._shape = select(guess, np.s_[..., self._held])
+        self._local_covariance = self._surrogate()[1]
+        return self.learn_hypers(seen)
 
-    def step(self, *, tune: bool = False) -> Floats:
-        """One iteration. Returns how far each source's own move went, where 1 is all the way."""
+    def learn_hypers(self, seen: Floats) -> float:
+        """Turn the offers around these (coordinates, chains, steps). Returns their least ESS."""
+        ess = np.nan_to_num(mixing(seen, tails=False).bulk_ess)
+        flat, worth = seen.reshape(1, len(seen), -1), 3 * float(np.median(ess))
+        mean, covariance = _shrunk(flat, None, self._local_covariance, worth)
+        self._hypers = Reference.of(mean, covariance, self._hypers.step)
+        return float(ess.min())
+
+    def step(self, *, tune: bool = False) -> None:
         target, rng = self.target, self.rng
         self.hyper = moves.centred(target.log_hyperprior, self.hyper, self.state, rng)
         if target.freedom is not None:
             self.state = moves.reweighted(target.freedom, self.hyper, self.state, rng)
-        guess = self._conditional()
-        for _ in range(_CARRIES):
-            vectors, log_ratio = self._hypers.offers(self.hyper.vectors.T[..., None], rng)
-            offer = Hyper.of(vectors[..., 0].T, target.members)
-            self.hyper, guess, self.state, taken = moves.carry(
-                target, self._sites, self.hyper, guess, self.state, offer, log_ratio[:, 0], rng
-            )
-            if tune:
-                self._hypers = _retuned(self._hypers, taken[:, None], _HYPER_ACCEPTANCE, 0.2)
-        return self._sweep(guess, tune=tune)
+        # Rescaling throws a source off a thin ridge, but not rescaling it makes a funnel.
+        guess = self._carry(0, self._guess_at, None, tune)
+        self._sweep(guess, tune=tune)
+        if not self._ridges:
+            self._carry(1, self._guess_at, guess, tune)
+            return
+        guess = self._carry(1, self._held_at, None, tune)
+        for ridges in self._ridges:
+            rows = np.s_[..., ridges.sources]
+            own, state = select(guess, rows), select(self.state, rows)
+            places, log_ratio = ridges.offers(own.places(state.points), rng)
+            state, _ = self._move(state, ridges.sources, own.points(places), log_ratio)
+            self.state.points[rows], self.state.log_local[rows] = state[:2]
 
-    def _sweep(self, guess: Conditional, *, tune: bool) -> Floats:
-        target, rng, hyper = self.target, self.rng, self.hyper
-        self.state, taken = self._turned(guess, self._places, self.state, self._everyone)
-        paces: Floats = taken.mean(axis=0) * self._places.step**2
+    def _carry(
+        self, turn: int, guess_at: moves.GuessAt, guess: Conditional | None, tune: bool
+    ) -> Conditional:
+        reference = self._hypers._replace(step=self._hyper_steps[turn])
+        vectors, log_ratio = reference.offers(self.hyper.vectors.T[..., None], self.rng)
+        self.hyper, guess, self.state, taken = moves.carry(
+            self.target,
+            guess_at,
+            self.hyper,
+            guess or guess_at(self.hyper, self.state.weights),
+            self.state,
+            Hyper.of(vectors[..., 0].T, self.target.members),
+            log_ratio[:, 0],
+            self.rng,
+        )
+        if tune:
+            self._hyper_steps[turn] = _retuned(
+                reference, taken[:, None], _HYPER_ACCEPTANCE, 0.2
+            ).step
+        return guess
+
+    def _sweep(self, guess: Conditional, *, tune: bool) -> None:
+        rng, everyone = self.rng, self._everyone
+        places, log_ratio = self._places.offers(guess.places(self.state.points), rng, varied=True)
+        self.state, taken = self._move(self.state, everyone, guess.points(places), log_ratio)
         if tune:
             self._places = _retuned(self._places, taken, _SOURCE_ACCEPTANCE, 0.4)
         self._iteration += 1
-        if (turn := self._iteration % (2 * _CYCLE)) in (0, _CYCLE):
-            offers = (
-                moves.population_offers(hyper, self.state, rng)
-                if turn
-                else (moves.archive_offers(self.state.points, self._archive, rng), 0.0)
-            )
-            self.state, _ = moves.move_sources(
-                target, hyper, self.state, self._everyone, *offers, rng
-            )
-        if len(slow := self._slow):
-            own = np.s_[..., slow]
-            guess, reference, state = (select(a, own) for a in (guess, self._places, self.state))
-            for _ in range(_EXTRA_SWEEPS):
-                state, _ = self._turned(guess, reference, state, slow)
-            self.state.points[own], self.state.log_local[own] = state[:2]
-        return paces
+        if self._iteration % _CYCLE == 0:
+            offers = moves.population_offers(self.hyper, self.state, rng)
+            self.state, _ = self._move(self.state, everyone, *offers)
+        elif self._iteration % _CYCLE == _CYCLE // 2:
+            steps = moves.archive_offers(self.state.points, self._archive, rng)
+            self.state, _ = self._move(self.state, everyone, steps, 0.0)
 
-    def _turned(
-        self, guess: Conditional, reference: Reference, state: Sources, sources: Indices
-    ) -> tuple[Sources, Floats]:
-        places, log_ratio = reference.offers(guess.places(state.points), self.rng)
-        offers = guess.points(places)
+    def _move(
+        self, state: Sources, sources: Indices, offers: Floats, log_ratio: Floats | float
+    ) -> tuple[Sources, Mask]:
         return moves.move_sources(
             self.target, self.hyper, state, sources, offers, log_ratio, self.rng
         )
 
-    def _conditional(self) -> Conditional:
-        return Conditional.of(self._sites, self.hyper, self.state.weights)
+    def _guess_at(self, hyper: Hyper, weights: Floats) -> Conditional:
+        return Conditional.of(self._sites, hyper, weights)
+
+    def _held_at(self, hyper: Hyper, weights: Floats) -> Conditional:
+        return self._guess_at(hyper, weights).held(self._held, self._shape)
 
     def _surrogate(self) -> tuple[Floats, Floats]:
         weights, start = self.state.weights.mean(axis=0), self.hyper.vectors[0]
         return surrogate_peak(self.target, self._sites, weights, start)
 
-    def _snapshot(self, sums: SiteSums) -> None:
-        for points, shared in zip(self.state.points.swapaxes(0, 1), self.hyper.shared, strict=True):
-            sums.add(np.vstack([points, np.repeat(shared[:, None], points.shape[1], axis=1)]))
+    def _sites_at(self, states: list[tuple[Hyper, Sources]]) -> Sites:
+        snapshots = (
+            np.vstack([points, np.repeat(shared[:, None], points.shape[1], axis=1)])
+            for hyper, state in states
+            for points, shared in zip(state.points.swapaxes(0, 1), hyper.shared, strict=True)
+        )
+        return Sites.at(self.target, snapshots, self._sites.centre)
 
     def _leap(self, hyper: Hyper) -> None:
         """Each source goes to a draw from its guess, unless it is better off where it is."""
         self.hyper, (points, _, weights) = hyper, self.state
-        drawn = self._conditional().points(self.rng.standard_normal(points.shape))
+        drawn = self._guess_at(hyper, weights).points(self.rng.standard_normal(points.shape))
         stays, goes = (
-            self.target.log_local(p, hyper.shared, self._everyone) for p in (points, drawn)
+            self.target.log_local(each, hyper.shared, self._everyone) for each in (points, drawn)
         )
         gain = log_population(drawn, hyper, weights) - log_population(points, hyper, weights)
         taken = ~(goes + gain < stays)
         self.state = Sources(np.where(taken, drawn, points), np.where(taken, goes, stays), weights)
 
 
-def _retuned(reference: Reference, taken: Floats, goal: float, eagerness: float) -> Reference:
+def _retuned(reference: Reference, taken: Mask, goal: float, eagerness: float) -> Reference:
     step = reference.step * np.exp(eagerness * (taken.mean(axis=0) - goal))
     return reference._replace(step=step.clip(1e-4, 1))
 

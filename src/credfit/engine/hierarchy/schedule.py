@@ -13,8 +13,9 @@ from credfit.engine.hierarchy.target import Hierarchy, Hyper
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Finding
 
-_EPOCHS = (24, 36, 72)
-_LIMITS = (6, 60)  # iterations for each effective draw, before tuning anew and before giving up
+_FIRST_EPOCH = 20  # iterations; each is twice the one before
+_LEARNED = 12  # effective draws in an epoch, and one more for each hyperparameter
+_LIMITS = (20, 60)  # iterations for each effective draw, before tuning anew and before giving up
 _SOURCE_SHARE = 0.25  # of the wanted ESS, which every source must reach
 _SOURCE_RHAT = 1.05
 _SOURCE_PATIENCE = 4.0  # times the length that the hyperparameters needed
@@ -38,15 +39,17 @@ class Run:
         self._monitor.stage("burning in")
         sampler = Sampler(self.target, archive, rng)
         sampler.approach()
-        for iterations in _EPOCHS:
-            sampler.tune(iterations)
-            self.vectors = [sampler.hyper.vectors]
+        iterations, wanted = _FIRST_EPOCH, _LEARNED + sampler.hyper.vectors.shape[1]
         for limit in _LIMITS:
-            if self._sample(sampler, limit * self._ess) or limit == _LIMITS[-1]:
+            while True:
+                ess = sampler.tune(iterations)
+                self.vectors, self._shown = [sampler.hyper.vectors], []
+                iterations *= 2
+                if iterations > 4 * _FIRST_EPOCH and (ess > wanted or iterations > 100 * limit):
+                    break
+            if self._sample(sampler, limit * self._ess):
                 return
             self._monitor.stage("tuning anew")
-            for iterations in _EPOCHS[1:]:
-                sampler.tune(6 * iterations)
 
     @property
     def kept(self) -> Indices:
@@ -69,7 +72,8 @@ class Run:
     def _sample(self, sampler: Sampler, limit: int) -> bool:
         self._origin, self._every = sampler.state.points.mean(axis=1), 1
         vectors: list[Floats] = []
-        wanted, enough = max(2 * self._steps, self._ess), math.inf
+        wanted, enough = max(self._steps, self._ess // 2), math.inf
+        learned = 0
         while True:
             rows = CHAINS * self.target.sources
             self._monitor.stage("sampling", round(3.25 * rows * (wanted - len(vectors))))
@@ -92,6 +96,9 @@ class Run:
                 return False
             elif not (mixed.rhat < LARGEST_RHAT).all():
                 lack = max(lack, 1.2)
+            if wanted >= 1.5 * learned:  # ever more rarely, which keeps the limit exact
+                sampler.learn_hypers(np.array(vectors).T)
+                learned = wanted
             wanted = 2 * math.ceil(wanted * min(max(1.05 * lack, 1.1), 2.5) / 2)
 
     def _keep(self, points: Floats, iteration: int) -> None:

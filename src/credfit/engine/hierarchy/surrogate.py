@@ -3,7 +3,8 @@
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.hierarchy.conditional import Conditional, Sites, log_population
+from credfit.engine.hierarchy.conditional import Conditional, log_population
+from credfit.engine.hierarchy.sites import Sites
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 from credfit.engine.modes.climb import Ascent, climb
 from credfit.engine.target import Target
@@ -51,11 +52,10 @@ class _Surrogate(Target):
     def _marginal(self, vectors: Floats) -> Floats:
         hyper, sites = Hyper.of(vectors, self._hierarchy.members), self._sites
         weights = np.broadcast_to(self._weights, (len(vectors), len(self._weights)))
-        guess = Conditional.of(sites, hyper, weights)
-        centre = np.broadcast_to(guess.centre, guess.shift.shape)
-        each = 0.5 * np.square(guess.shift).sum(axis=0) + guess.log_volume
+        guess, own = Conditional.of(sites, hyper, weights), self._hierarchy.dimension
+        centre = np.broadcast_to(sites.centre[:own, None], guess.mean.shape)
+        each = 0.5 * np.square(guess.places(centre)).sum(axis=0) + guess.log_volume
         each += log_population(centre, hyper, weights)
-        own = self._hierarchy.dimension
         moved = hyper.shared[..., None] - sites.centre[own:]
         slope = sites.gradient[own:] - 0.5 * np.einsum(
             "ijs,cjs->cis", sites.curvature[own:, own:], moved

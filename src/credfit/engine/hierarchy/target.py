@@ -48,10 +48,10 @@ class Hierarchy(ABC):
         """
 
     @abstractmethod
-    def expand(self, points: Floats) -> tuple[Floats, Floats]:
-        """The gradient and curvature of ``log_local``, with the coordinates on the last axes.
+    def expand(self, points: Floats, sources: Indices) -> tuple[Floats, Floats, Floats]:
+        """The value, gradient and curvature root of ``log_local``, with the sources first.
 
-        Here the shared coordinates follow a source's own in ``points``, for one chain.
+        ``points`` is (coordinates, sources), and the shared coordinates follow a source's own.
         """
 
     @abstractmethod

@@ -14,6 +14,7 @@ from credfit.problem.hierarchy.roles import Property, Roles
 from credfit.problem.hierarchy.scales import Scale
 
 _PRESENTED_AT_ONCE = 256
+_LEAST_CURVATURE = 1e-3
 
 
 class PopulationTarget(Hierarchy):
@@ -69,33 +70,36 @@ class PopulationTarget(Hierarchy):
             total = np.full(len(owners), -np.inf)
             if usable.any():
                 total[usable] = self.fit.at_values(table[:, usable], owners[usable])
-        total = total.reshape(points.shape[1:])
+        return self._with_others(total.reshape(points.shape[1:]), points, values, sources)
+
+    def _with_others(
+        self, total: Floats, points: Floats, values: list[Floats], sources: Indices
+    ) -> Floats:
+        """Add the priors of the sources' own parameters, and the measured properties."""
         for row in range(self.members, self.dimension):
             total += self.scales[row].log_prior(points[row], values[row])
         for row, (measured, weights) in self._measured.items():
             total -= 0.5 * weights[sources] * (values[row] - measured[sources]) ** 2
         return np.where(total < np.inf, total, -np.inf)
 
-    def expand(self, points: Floats) -> tuple[Floats, Floats]:
+    def expand(self, points: Floats, sources: Indices) -> tuple[Floats, Floats, Floats]:
         values = self.values(points[: self.dimension], points[self.dimension :])
         slopes = np.exp([s.log_slope(row) for s, row in zip(self.scales, points, strict=True)]).T
-        found = self.fit.expand_likelihood(
-            self.fit.parameters.coordinates(self.arguments(values)).T
-        )
-        root = np.zeros((*found.root.shape[:2], len(points)))
+        coordinates = self.fit.parameters.coordinates(self.arguments(values)).T
+        found = self.fit.take(sources).expand_likelihood(coordinates)
         gradient = np.zeros(slopes.shape)
-        root[..., self._rows] = found.root * slopes[:, None, self._rows]
+        root = np.zeros((len(sources), self.dimension + found.root.shape[1], len(points)))
+        root[:, self.dimension :, self._rows] = found.root * slopes[:, None, self._rows]
         gradient[:, self._rows] = found.gradient * slopes[:, self._rows]
-        curvature = root.mT @ root
         for row in range(self.members, self.dimension):
             pull, stiffness = self.scales[row].prior_slopes(points[row])
             gradient[:, row] += pull
-            curvature[:, row, row] += stiffness
+            root[:, row, row] = np.sqrt(stiffness + _LEAST_CURVATURE)
         for row, (measured, weights) in self._measured.items():
             slope = slopes[:, row] * (values[row] if self.scales[row].prior.logarithmic else 1)
-            gradient[:, row] = weights * (measured - values[row]) * slope
-            curvature[:, row, row] = weights * slope * slope
-        return gradient, curvature
+            gradient[:, row] = weights[sources] * (measured[sources] - values[row]) * slope
+            root[:, row, row] = np.sqrt(weights[sources]) * slope
+        return self._with_others(found.value, points, values, sources), gradient, root
 
     def start(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
         return self._hyperprior.start(mean, sd)
