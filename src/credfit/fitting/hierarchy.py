@@ -6,7 +6,6 @@ from credfit.arrays import Floats, Mask
 from credfit.checks.misfit import evenly
 from credfit.engine.bulk.dealing import steps_for
 from credfit.engine.hierarchy.schedule import Run
-from credfit.engine.hierarchy.target import Hyper
 from credfit.engine.monitor import CutShort
 from credfit.errors import InputError
 from credfit.fitting.block import RAISED
@@ -91,7 +90,7 @@ class HierarchyAttempt:
         finally:
             fit.evaluator.close()
         count = probe_rows(self.survey.data.y.shape[1:])
-        shared = Hyper.of(self.chains.vectors[self.chains.kept[0]], target.members).shared[:1].T
+        shared = self.chains.hypers().shared[:1].T
         sources = self.rng.integers(target.sources, size=count)
         values = target.values(self.chains.points(sources)[..., 0, 0], shared)
         model = self.likelihood.functions[0]

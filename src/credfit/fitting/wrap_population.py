@@ -5,7 +5,6 @@ import numpy as np
 from credfit.checks.goodness import judge
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.hierarchy.schedule import Run
-from credfit.engine.hierarchy.target import Hyper
 from credfit.engine.outcome import Fault, Finding
 from credfit.files.blocks import Shelf, shelf_for
 from credfit.fitting import wording
@@ -37,15 +36,13 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
     findings = [Finding(Fault.CUT_SHORT)] if attempt.is_cut_short or run is None else run.findings
     hyper_names = (*roles.names, *roles.shared)
     shown, unbounded = (np.full((len(n), CHAINS, 1), np.nan) for n in (hyper_names, roles.names))
-    if run is not None and run.vectors:
-        shown, vectors = run.shown(), np.array(run.vectors).swapaxes(0, 1)
-        flat = Hyper.of(vectors.reshape(-1, vectors.shape[2]), len(roles.members))
-        unbounded = attempt.target.unbounded(flat)
+    if run is not None and run.has_draws:
+        shown, unbounded = run.shown(), attempt.target.unbounded(run.hypers())
     rows, shelf = Rows(len(independent), len(names)), shelf_for(plan.bytes_for(len(independent)))
     rows.problems[:] = np.where(attempt.joined, _UNSETTLED, independent.problems)
     kept, notes = np.zeros(plan.draws, np.intp), []
     if run is not None and not findings:
-        kept = (len(run.vectors) * np.arange(CHAINS)[:, None] + run.kept).ravel()
+        kept = run.kept.ravel()
         _fill(attempt, run, plan, shelf, rows)
     if left_out := np.count_nonzero(~attempt.joined):
         notes.append(f"{left_out} sources could not be fitted, and take no part in the population")
@@ -83,8 +80,7 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
 
 def _fill(attempt: HierarchyAttempt, run: Run, plan: Plan, shelf: Shelf, rows: Rows) -> None:
     target, places = attempt.target, np.flatnonzero(attempt.joined)
-    vectors = np.array(run.vectors)[run.kept].T
-    shared = vectors[len(vectors) - target.shared :]
+    shared = run.hypers().shared.T[:, run.kept]
     rows.problems[places] = _UNMIXED
     for block, first in enumerate(range(0, len(attempt.joined), plan.block_size)):
         draws = np.full(

@@ -5,7 +5,6 @@ import numpy as np
 from credfit.arrays import Floats, Indices, Mask
 from credfit.diagnostics import mixing
 from credfit.engine.algebra import select
-from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.hierarchy import moves
 from credfit.engine.hierarchy.conditional import Conditional, log_population
 from credfit.engine.hierarchy.moves import Reference, Sources
@@ -16,7 +15,7 @@ from credfit.engine.hierarchy.target import Hierarchy, Hyper
 
 _APPROACHES, _APPROACH_SWEEPS = 4, 6
 _KEPT = 24  # states of each epoch
-_SNAPSHOTS = 6  # of those, for the sites
+_SNAPSHOTS = 16  # of single chains, for the sites
 _CYCLE = 8  # iterations, with one offer from the population and one from the source's own fit
 _SOURCE_ACCEPTANCE, _HYPER_ACCEPTANCE = 0.35, 0.3
 
@@ -24,30 +23,39 @@ _SOURCE_ACCEPTANCE, _HYPER_ACCEPTANCE = 0.35, 0.3
 class Sampler:
     """``archive`` has draws of each source's own fit, (coordinates and shared, draws, sources)."""
 
-    def __init__(self, target: Hierarchy, archive: Floats, rng: np.random.Generator) -> None:
+    def __init__(
+        self, target: Hierarchy, archive: Floats, chains: int, rng: np.random.Generator
+    ) -> None:
         members, own = target.members, target.dimension
         self.target, self.rng, self._archive = target, rng, archive[:own]
         self._everyone, self._iteration = np.arange(target.sources), 0
         self._ridges: list[Ridges] = []
+        self._held = self._everyone[:0]
         self._hyper_steps = np.full((2, 1), 0.5)
         spread = archive[:members].std(axis=(1, 2))
         start = target.start(archive[:members].mean(axis=(1, 2)), 0.7 * spread)
         shared = np.array([np.median(each) for each in archive[own:]])
-        self.hyper = Hyper(*(np.repeat(each[None], CHAINS, axis=0) for each in (*start, shared)))
-        points = archive[:own, :CHAINS].copy()
+        self.hyper = Hyper(*(np.repeat(each[None], chains, axis=0) for each in (*start, shared)))
+        points = archive[:own, :chains].copy()
         log_local = target.log_local(points, self.hyper.shared, self._everyone)
         self.state = Sources(points, log_local, np.ones(log_local.shape))
-        self._sites = Sites.at(target, archive.swapaxes(0, 1)[: 2 * CHAINS], archive.mean(axis=1))
+        self._sites = Sites.at(target, archive.swapaxes(0, 1)[:_SNAPSHOTS], archive.mean(axis=1))
         identity = np.broadcast_to(np.eye(own), (target.sources, own, own))
         steps = np.full(target.sources, 0.7)
         self._places = Reference.of(np.zeros((target.sources, own)), identity, steps)
+
+    @property
+    def evaluations_per_step(self) -> float:
+        return len(self.hyper.mean) * ((3 + 2 / _CYCLE) * self.target.sources + len(self._held))
 
     def approach(self) -> None:
         """Bring the chains near the posterior by leaps, which need not keep it invariant."""
         target, rng = self.target, self.rng
         for _ in range(_APPROACHES):
             peak, covariance = self._surrogate()
-            vectors = rng.multivariate_normal(peak, covariance, CHAINS, method="cholesky")
+            vectors = rng.multivariate_normal(
+                peak, covariance, len(self.hyper.mean), method="cholesky"
+            )
             is_inside = target.log_hyperprior(Hyper.of(vectors, target.members)) > -np.inf
             self._leap(Hyper.of(np.where(is_inside[:, None], vectors, peak), target.members))
             guess = self._guess_at(self.hyper, self.state.weights)
@@ -68,16 +76,18 @@ class Sampler:
                 if iteration % -(-iterations // _KEPT) == 0:
                     kept.append((self.hyper, self.state))
         seen = np.array(vectors).T
-        self._sites = self._sites_at(kept[:: max(1, len(kept) // _SNAPSHOTS)])
+        self._sites = self._sites_at(kept)
         places = np.hstack([self._guess_at(h, own.weights).places(own.points) for h, own in kept])
-        moments = _shrunk(places.transpose(2, 0, 1), np.zeros(own), np.eye(own), 2 * len(kept))
+        moments = _shrunk(
+            places.transpose(2, 0, 1), np.zeros(own), np.eye(own), places.shape[1] / 2
+        )
         self._places = Reference.of(*moments, self._places.step)
         middle = Hyper.of(seen.mean(axis=(1, 2))[None], target.members)
         weights = np.mean([state.weights for _, state in kept], axis=(0, 1))[None]
         guess = self._guess_at(middle, weights)
         self._ridges = []  # so that two sets are never in memory together
         self._ridges = ridges_for(target, middle, weights, guess, self._places, self.rng)
-        self._held = np.concatenate([self._everyone[:0], *(own.sources for own in self._ridges)])
+        self._held = np.concatenate([self._held[:0], *(own.sources for own in self._ridges)])
         self._shape = select(guess, np.s_[..., self._held])
         self._local_covariance = self._surrogate()[1]
         return self.learn_hypers(seen)
@@ -162,10 +172,14 @@ class Sampler:
         return surrogate_peak(self.target, self._sites, weights, start)
 
     def _sites_at(self, states: list[tuple[Hyper, Sources]]) -> Sites:
+        chains = len(self.hyper.mean)
+        count = min(_SNAPSHOTS, chains * len(states))
+        picks = ((states[n * len(states) // count], n % chains) for n in range(count))
         snapshots = (
-            np.vstack([points, np.repeat(shared[:, None], points.shape[1], axis=1)])
-            for hyper, state in states
-            for points, shared in zip(state.points.swapaxes(0, 1), hyper.shared, strict=True)
+            np.vstack(
+                [state.points[:, chain], np.tile(hyper.shared[[chain]].T, self.target.sources)]
+            )
+            for (hyper, state), chain in picks
         )
         return Sites.at(self.target, snapshots, self._sites.centre)
 

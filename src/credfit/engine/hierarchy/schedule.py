@@ -11,11 +11,13 @@ from credfit.engine.chains.verdict import mixing_findings, shortfall
 from credfit.engine.hierarchy.sampler import Sampler
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 from credfit.engine.monitor import Monitor
-from credfit.engine.outcome import Finding
+from credfit.engine.outcome import Fault, Finding
 
-_FIRST_EPOCH = 20  # iterations; each is twice the one before
-_LEARNED = 12  # effective draws in an epoch, and one more for each hyperparameter
+_FULL_CALL, _LARGEST_GROUP = 2500, 8  # parameter sets, at which overhead no longer dominates
+_FIRST_EPOCH, _LONG_EPOCH = 20, 2000  # iterations; each is twice the one before
+_LEARNED = 3  # effective draws from each chain in an epoch, and one more for each hyperparameter
 _LIMITS = (20, 60)  # iterations for each effective draw, before tuning anew and before giving up
+_DRIFT = 4.0  # standard errors
 _SOURCE_SHARE = 0.25  # of the wanted ESS, which every source must reach
 _SOURCE_RHAT = 1.05
 _SOURCE_PATIENCE = 4.0  # times the length that the hyperparameters needed
@@ -23,91 +25,126 @@ _PIECE = 512  # sources
 
 
 class Run:
-    """What is in ``vectors`` and ``findings`` is usable after any interruption."""
+    """A small hierarchy runs more chains at no more cost, and shows them end to end in groups.
+
+    What ``hypers`` and ``shown`` give is usable after any interruption.
+    """
 
     def __init__(self, target: Hierarchy, ess: int, steps: int, monitor: Monitor) -> None:
-        """``steps`` is how many of each chain's iterations are kept for the sources."""
+        """``steps`` is the length of the chains that are kept for the sources."""
         self.target, self._ess, self._steps, self._monitor = target, ess, steps, monitor
-        self.vectors: list[Floats] = []  # (chains, coordinates), for each iteration
+        room = _FULL_CALL // (CHAINS * target.sources) if target.is_cheap else 1
+        self._group = min(max(room, 1), _LARGEST_GROUP)
+        self._chains = CHAINS * self._group
         self.findings: list[Finding] = []
         self.mixed_sources = np.zeros(target.sources, dtype=bool)
+        self._vectors: list[Floats] = []  # (chains, coordinates), for each iteration
         self._shown: list[Floats] = []
         # Single precision is ample for offsets from a source's own place.
-        self._offsets = np.empty((2 * steps, target.dimension, CHAINS, target.sources), np.float32)
+        slots = 2 * -(-steps // self._group)
+        shape = slots, target.dimension, self._chains, target.sources
+        self._offsets = np.empty(shape, np.float32)
 
     def run(self, archive: Floats, rng: np.random.Generator) -> None:
         self._monitor.stage("burning in")
-        sampler = Sampler(self.target, archive, rng)
+        sampler = Sampler(self.target, archive, self._chains, rng)
         sampler.approach()
-        iterations, wanted = _FIRST_EPOCH, _LEARNED + sampler.hyper.vectors.shape[1]
+        iterations = _FIRST_EPOCH
+        wanted = _LEARNED * self._chains + sampler.hyper.vectors.shape[1]
         for limit in _LIMITS:
             while True:
                 ess = sampler.tune(iterations)
-                self.vectors, self._shown = [sampler.hyper.vectors], []
+                self._vectors, self._shown = [sampler.hyper.vectors], []
                 iterations *= 2
-                if iterations > 4 * _FIRST_EPOCH and (ess > wanted or iterations > 100 * limit):
+                if iterations > 4 * _FIRST_EPOCH and (ess > wanted or iterations > _LONG_EPOCH):
                     break
             if self._sample(sampler, limit * self._ess):
                 return
             self._monitor.stage("tuning anew")
 
     @property
+    def has_draws(self) -> bool:
+        return bool(self._vectors)
+
+    def hypers(self) -> Hyper:
+        """Every draw, chain after chain."""
+        return Hyper.of(np.concatenate(np.array(self._vectors).swapaxes(0, 1)), self.target.members)
+
+    def shown(self) -> Floats:
+        """The same as the caller knows them, (names, chains, steps)."""
+        if fresh := self._vectors[len(self._shown) :]:
+            found = self.target.present(Hyper.of(np.vstack(fresh), self.target.members))
+            self._shown += list(found.reshape(len(fresh), self._chains, -1))
+        return np.array(self._shown).T.reshape(-1, CHAINS, self._group * len(self._shown))
+
+    @property
     def kept(self) -> Indices:
-        """The iterations that the sources' draws are from."""
-        stored = -(-len(self.vectors) // self._every)
-        return np.arange(self._steps) * stored // self._steps * self._every
+        """The draws of ``hypers`` that go with the sources' draws, (chains, steps)."""
+        chain, slot = self._kept_slots()
+        return chain * len(self._vectors) + slot * self._every
 
     def points(self, sources: Indices | slice) -> Floats:
         """The draws (coordinates, sources, chains, steps)."""
-        offsets = self._offsets[..., sources][self.kept // self._every]
-        return offsets.transpose(1, 3, 2, 0) + self._origin[:, sources, None, None]
+        chain, slot = self._kept_slots()
+        offsets = self._offsets[..., sources][slot, :, chain]
+        return offsets.transpose(2, 3, 0, 1) + self._origin[:, sources, None, None]
 
-    def shown(self) -> Floats:
-        """The hyperparameters as the caller knows them, (names, chains, iterations)."""
-        if fresh := self.vectors[len(self._shown) :]:
-            found = self.target.present(Hyper.of(np.vstack(fresh), self.target.members))
-            self._shown += list(found.reshape(len(fresh), CHAINS, -1))
-        return np.array(self._shown).T
+    def _kept_slots(self) -> tuple[Indices, Indices]:
+        stored, count = -(-len(self._vectors) // self._every), CHAINS * self._steps
+        return np.divmod(
+            (np.arange(count) * stored * self._chains // count).reshape(CHAINS, -1), stored
+        )
 
     def _sample(self, sampler: Sampler, limit: int) -> bool:
         self._origin, self._every = sampler.state.points.mean(axis=1), 1
         vectors: list[Floats] = []
-        wanted, enough = max(self._steps, self._ess // 2), math.inf
-        learned = 0
+        wanted, enough, learned = max(len(self._offsets) // 2, 100), math.inf, 0
         while True:
-            rows = CHAINS * self.target.sources
-            self._monitor.stage("sampling", round(3.25 * rows * (wanted - len(vectors))))
+            each = sampler.evaluations_per_step
+            self._monitor.stage("sampling", round(each * (wanted - len(vectors))))
             while len(vectors) < wanted:
                 sampler.step()
                 self._keep(sampler.state.points, len(vectors))
                 vectors.append(sampler.hyper.vectors)
-                if self.vectors is not vectors:
-                    self.vectors, self._shown = vectors, []
-            mixed = mixing(self.shown())
-            self.findings = mixing_findings(mixed, self._ess)
-            lack = float(shortfall(mixed, self._ess).max())
+                if self._vectors is not vectors:
+                    self._vectors, self._shown = vectors, []
+            lack = self._judge()
             if not self.findings:
                 enough = min(enough, _SOURCE_PATIENCE * wanted)
                 self.mixed_sources = self._mixed_sources()
                 if self.mixed_sources.all() or wanted >= enough:
                     return True
                 lack = 1.6
-            elif wanted >= limit and enough == math.inf or wanted >= 2 * limit:
+            elif wanted >= limit * (1 if enough == math.inf else 2):
                 return False
-            elif not (mixed.rhat < LARGEST_RHAT).all():
-                lack = max(lack, 1.2)
             if wanted >= 1.5 * learned:  # ever more rarely, which keeps the limit exact
                 sampler.learn_hypers(np.array(vectors).T)
                 learned = wanted
-            wanted = 2 * math.ceil(wanted * min(max(1.05 * lack, 1.1), 2.5) / 2)
+            wanted = math.ceil(wanted * min(max(1.05 * lack, 1.1), 2.5))
+
+    def _judge(self) -> float:
+        """Settle the findings. Returns how much the chains must grow."""
+        shown = self.shown()
+        mixed = mixing(shown)
+        self.findings = mixing_findings(mixed, self._ess)
+        is_alike = bool((mixed.rhat < LARGEST_RHAT).all())
+        if self._group > 1:  # end to end, a drift that the chains share would not show
+            ranks = shown.reshape(len(shown), -1).argsort(axis=1).argsort(axis=1)
+            early, late = np.array_split(ranks.reshape(len(shown), self._chains, -1), 2, axis=2)
+            moved = late.mean(axis=2) - early.mean(axis=2)
+            error = moved.std(axis=1, ddof=1) / math.sqrt(self._chains)
+            if len(rows := np.flatnonzero(np.abs(moved.mean(axis=1)) > _DRIFT * error)):
+                self.findings.append(Finding(Fault.DRIFTING, tuple(rows.tolist())))
+                is_alike = False
+        return max(float(shortfall(mixed, self._ess).max()), 1.0 if is_alike else 1.2)
 
     def _keep(self, points: Floats, iteration: int) -> None:
         """Keep evenly spaced iterations, dropping every other one when there is no more room."""
         slot, rest = divmod(iteration, self._every)
         if slot == len(self._offsets):
-            for earlier in range(1, self._steps):
+            slot, self._every = slot // 2, 2 * self._every
+            for earlier in range(1, slot):
                 self._offsets[earlier] = self._offsets[2 * earlier]
-            slot, self._every = self._steps, 2 * self._every
         if not rest:
             self._offsets[slot] = points - self._origin[:, None]
 

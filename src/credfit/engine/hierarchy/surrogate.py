@@ -35,7 +35,12 @@ class _Surrogate(Target):
         self.improper = self.unranged = self.linear = np.zeros(count, dtype=bool)
 
     def log_prior(self, points: Floats) -> Floats:
-        return self._hierarchy.log_hyperprior(Hyper.of(points[0].T, self._hierarchy.members))[None]
+        hyper = Hyper.of(points[0].T, self._hierarchy.members)
+        # As a density of the factor, the prior has a spike where a row vanishes, but no mass there.
+        widths = (
+            0.5 * np.log(np.vecdot(hyper.factor, hyper.factor)) @ np.arange(hyper.mean.shape[1])
+        )
+        return (self._hierarchy.log_hyperprior(hyper) + widths)[None]
 
     def log_likelihood(self, points: Floats, wanted: Mask) -> Floats:
         vectors = points[0].T

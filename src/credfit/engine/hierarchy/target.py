@@ -5,11 +5,15 @@ are (coordinates, chains, sources), those of the population first.
 """
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from credfit.arrays import Floats, Indices
+
+
+_triangle = cache(np.tril_indices)
 
 
 class Hyper(NamedTuple):
@@ -21,7 +25,7 @@ class Hyper(NamedTuple):
 
     @classmethod
     def of(cls, vectors: Floats, members: int) -> "Hyper":
-        rows, columns = np.tril_indices(members)
+        rows, columns = _triangle(members)
         factor = np.zeros((len(vectors), members, members))
         factor[:, rows, columns] = vectors[:, members : members + len(rows)]
         return cls(vectors[:, :members], factor, vectors[:, members + len(rows) :])
@@ -29,7 +33,7 @@ class Hyper(NamedTuple):
     @property
     def vectors(self) -> Floats:
         """(chains, coordinates). Unlike spreads and correlations, a factor has no funnel."""
-        rows, columns = np.tril_indices(self.mean.shape[1])
+        rows, columns = _triangle(self.mean.shape[1])
         return np.hstack([self.mean, self.factor[:, rows, columns], self.shared])
 
 
@@ -38,6 +42,7 @@ class Hierarchy(ABC):
     dimension: int  # of one source
     members: int  # how many of those follow the population
     shared: int
+    is_cheap: bool  # a call on a few sources costs little more than its overhead
     freedom: float | None  # of a Student-t population
 
     @abstractmethod

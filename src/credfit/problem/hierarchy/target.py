@@ -13,6 +13,7 @@ from credfit.problem.hierarchy.moments import moments
 from credfit.problem.hierarchy.roles import Property, Roles
 from credfit.problem.hierarchy.scales import Scale
 
+_CHEAP_VALUES = 20_000
 _PRESENTED_AT_ONCE = 256
 _LEAST_CURVATURE = 1e-3
 
@@ -30,6 +31,7 @@ class PopulationTarget(Hierarchy):
         self.fit, self.freedom, parameters = fit, roles.freedom, fit.parameters
         self.names = [*roles.members, *roles.own, *roles.shared]
         self.sources, self.members, self.shared = fit.sources, len(roles.members), len(roles.shared)
+        self.is_cheap = fit.batched and fit.size * fit.sources < _CHEAP_VALUES
         self.dimension = len(self.names) - self.shared
         priors = dict(zip(parameters.names, parameters.priors, strict=True))
         priors |= {name: own.prior for name, own in properties.items()}
