@@ -4,15 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Indices
 from credfit.checks.goodness import judge
 from credfit.checks.misfit import evenly
 from credfit.diagnostics.summaries import Circles
-from credfit.engine.algebra import select, times
+from credfit.engine.algebra import select
 from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.engine.bulk.sampling import MOST_COORDINATES, sample_in_bulk
-from credfit.engine.bulk.search import search
-from credfit.engine.modes.peaks import Peaks, group_peaks
+from credfit.engine.bulk.search import count_modes, search
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault
 from credfit.errors import InputError
@@ -121,7 +120,7 @@ class _Block:
             error = np.hypot(bulk.log_evidence_error, parameters.walls.log_share_error)
             rows["log_evidence_error"][own] = error
         rows["chi2"][own], rows["dof"][own], rows["p_value"][own] = judged
-        rows["modes"][own] = _heavy_modes(target.take(done), peaks)
+        rows["modes"][own] = count_modes(target.take(done), peaks, _HEAVY_MODE)
         rows["evaluations"][own] = target.tally.evaluations // len(sources)
         rows.problems[own] = ""
 
@@ -163,11 +162,6 @@ class _Block:
         }.items():
             rows[figure][source] = value
         rows.problems[source] = ""
-
-
-def _heavy_modes(target: FitTarget, peaks: Peaks) -> Floats:
-    members = group_peaks(target, peaks)[:, None] == np.arange(peaks.hits.shape[1])[:, None]
-    return np.count_nonzero(times(members, np.exp(peaks.log_share)) >= _HEAVY_MODE, axis=1)
 
 
 def _reason(error: Exception) -> str:

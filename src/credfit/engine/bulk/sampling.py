@@ -19,14 +19,13 @@ from credfit.engine.bulk.cloud import SLOTS, Cloud, Frame, Frozen
 from credfit.engine.bulk.dealing import CHAINS, deal, least_worth, steps_for
 from credfit.engine.bulk.learning import fitted
 from credfit.engine.bulk.profiles import traced
+from credfit.engine.bulk.search import MOST_PEAKS
 from credfit.engine.chains.verdict import has_wild_weights
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.proposals.proposal import Broad, laplace_proposal
 from credfit.engine.target import Target
 
 MOST_COORDINATES = 16
-_MOST_PEAKS = 12
-_NEGLIGIBLE = -9.0  # a peak's log share
 _MARGIN = 1.35  # of Kish's count over the ESS: dealing loses some, and the measure is noisy
 _MOMENT_MARGIN = 1.1
 # The most offers for each effective draw, on the traced proposal and on each one learned after it.
@@ -69,10 +68,9 @@ def sample_in_bulk(
     target: Target, peaks: Peaks, wanted: Mask, ess: int, rng: np.random.Generator
 ) -> Bulk:
     sampler = _Sampler(target, ess, rng)
-    log_mass = np.where(peaks.log_share > _NEGLIGIBLE, peaks.log_mass, -np.inf)
-    peaks, counts = peaks._replace(log_mass=log_mass), np.isfinite(log_mass).sum(axis=1)
+    counts = np.isfinite(peaks.log_mass).sum(axis=1)
     size = max(1, _HELD_VALUES // (4 * ess * (target.dimension + 2)))
-    for fewest, most in ((1, 1), (2, 3), (4, _MOST_PEAKS)):
+    for fewest, most in ((1, 1), (2, 3), (4, MOST_PEAKS)):
         group = np.flatnonzero(wanted & (counts >= fewest) & (counts <= most))
         for rows in np.array_split(group, -(-len(group) // size)) if len(group) else ():
             own, part = select(peaks, np.s_[rows, : counts[rows].max()]), target.take(rows)

@@ -28,7 +28,8 @@ _REFINED = 16  # the heaviest peaks, which get as many iterations as they need
 class Search:
     """One search of all of a target's sources. ``peaks`` is usable after any interruption."""
 
-    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+    def __init__(self, target: Target, rng: np.random.Generator, effort: float = 1.0) -> None:
+        """``effort`` scales what is spent on a fit that is poor, or that cannot be judged."""
         self.target, self.rng = target, rng
         self.peaks: Peaks | None = None
         self.findings: list[tuple[Finding, ...]] = [()] * target.sources
@@ -42,7 +43,8 @@ class Search:
         self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, _MOST_STARTS))
         # Without errors, the commonest peak may be a poor fit that nothing gives away.
         self._starts_if_unsure = 64 if target.has_residuals and per_call <= 1000 else 0
-        self._scouts = int(np.clip(1.5e6 / per_call, 400, 60_000))
+        self._scouts = int(np.clip(effort * min(1.5e6 / per_call, 60_000), 400, None))
+        self._effort = effort
 
     def run(self) -> Peaks:
         """Search until each source is settled. A source with no density has log_mass -inf."""
@@ -75,7 +77,9 @@ class Search:
         going = going & ~self._is_settled(peaks, adequacy)
         if not self.target.single_peaked:
             least = np.where(adequacy < 0, _STARTS_IF_POOR, self._starts_if_unsure)
-            going |= (adequacy < 1) & (self._starts < np.minimum(least, self._most_starts))
+            going |= (adequacy < 1) & (
+                self._starts < np.minimum(self._effort * least, self._most_starts)
+            )
         # A best peak that few starts have reached may well have a better neighbour.
         limit = np.where(peaks.hits[:, 0] < _HITS_ON_EACH, 4, 1) * self._most_starts
         return going & (self._starts < np.minimum(limit, _MOST_STARTS))
