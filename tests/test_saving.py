@@ -404,10 +404,10 @@ ESTIMATES = {
 
 @pytest.mark.parametrize("kind", ESTIMATES)
 def test_an_estimate(again, kind, monkeypatch):
-    monkeypatch.setattr("credfit.results.saved.estimate._SIMULATING_SECONDS", 0.0)
+    monkeypatch.setattr("credfit.results.confidence._TABLE_VALUES", 0)
     estimate = ESTIMATES[kind]()
     bare, whole = again(estimate, line)
-    assert repr(whole) == repr(estimate) and repr(bare).startswith(repr(estimate))
+    assert repr(whole) == repr(estimate) == repr(bare)
     for name in (
         "values",
         "errors",
@@ -442,15 +442,34 @@ def test_an_estimates_intervals_are_kept(again):
         bare.summary(0.9)
 
 
-def test_a_save_does_not_wait_for_long_simulations(again, monkeypatch):
-    monkeypatch.setattr("credfit.results.saved.estimate._SIMULATING_SECONDS", 0.0)
+def test_a_table_that_is_cheap_has_the_full_intervals():
     estimate = cf.maximum_likelihood(line, X, Y, SD, bounds={"b": (3, None)})
-    bare, whole = again(again(estimate, line)[0], line)
-    assert repr(bare).count("from the profile likelihood alone") == 1
-    assert tuple(bare.summary().loc["b", "low":]) == estimate.interval("b", method="profile")
-    assert repr(whole) == repr(estimate)
-    assert tuple(whole.summary().loc["b", "low":]) == pytest.approx(estimate.interval("b"))
+    assert tuple(estimate.summary().loc["b", "low":]) == pytest.approx(estimate.interval("b"))
     assert estimate.interval("b") != pytest.approx(estimate.interval("b", method="profile"))
+
+
+def test_a_costlier_table_takes_fewer_simulations():
+    calls = []
+
+    def one_at_a_time(x, m, b):
+        calls.append(1)
+        return float(m) * x + b
+
+    estimate = cf.maximum_likelihood(one_at_a_time, X, Y, SD, bounds={"b": (3, None)})
+    found = tuple(estimate.summary().loc["b", "low":])
+    assert len(calls) < 110_000
+    assert found == pytest.approx(estimate.interval("b", n=250))
+
+
+def test_a_table_says_when_it_could_not_simulate(again, monkeypatch, tmp_path):
+    monkeypatch.setattr("credfit.results.confidence._TABLE_VALUES", 1000)
+    estimate = cf.maximum_likelihood(line, X, Y, SD, bounds={"b": (3, None)})
+    for each in (estimate, *again(estimate, line)):
+        with pytest.warns(UserWarning, match="profile likelihood alone"):
+            found = tuple(each.summary().loc["b", "low":])
+        assert found == estimate.interval("b", method="profile")
+        assert "profile likelihood alone" in each.to_latex()
+    assert "cover less often" in estimate.report(tmp_path / "fit.html").read_text("utf-8")
 
 
 def test_an_estimate_that_did_not_converge(again):

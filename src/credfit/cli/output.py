@@ -88,6 +88,7 @@ def _parameters(result: "Posterior | Estimate") -> dict[str, dict[str, float | N
 
 
 def _frequentist(estimate: "Estimate") -> dict[str, Any]:
+    notes = [*estimate.notes, *(estimate._interval_notes() if estimate.converged else ())]
     return {
         "parameters": _parameters(estimate) if estimate.converged else None,
         "chi2": _strict(estimate.chi2),
@@ -95,7 +96,7 @@ def _frequentist(estimate: "Estimate") -> dict[str, Any]:
         "p_value": _strict(estimate.p_value),
         "converged": estimate.converged,
         "problems": [*map(with_typed_names, estimate.problems)],
-        "notes": [*map(with_typed_names, estimate.notes)],
+        "notes": [*map(with_typed_names, notes)],
     }
 
 

@@ -42,5 +42,5 @@ def side_by_side(posterior: Posterior, estimate: Estimate, level: float = 0.95) 
         for kind, result in (("posterior", posterior), ("estimate", estimate))
         if not result.converged
     ]
-    notes += dict.fromkeys([*posterior.notes, *estimate.notes])
+    notes += dict.fromkeys([*posterior.notes, *estimate.notes, *estimate._interval_notes(level)])
     return SideBySide(names, columns, level, units, notes)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -176,4 +177,14 @@ def finished(axes: Sequence[Axes], converged: bool = True) -> Figure:
         for ax in axes:
             for text in ax.findobj(Text):
                 text.set_usetex(False)
-    return axes[0].figure.figure
+    figure: Any = axes[0].figure.figure
+    if "inline" in (matplotlib.get_backend(auto_select=False) or ""):
+        figure._repr_mimebundle_ = partial(_leave_pyplot, figure)
+    return figure
+
+
+def _leave_pyplot(figure: Figure, **_: Any) -> None:
+    """A notebook is displaying this as a cell's value, and would do so again as an open figure."""
+    from matplotlib import pyplot
+
+    pyplot.close(figure)

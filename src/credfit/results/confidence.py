@@ -1,6 +1,7 @@
 """How sure an Estimate is: its bootstrap, profiles and intervals."""
 
 import math
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,18 +9,26 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.checks.frequentist import intervals
 from credfit.checks.frequentist.bootstrap import refits
+from credfit.checks.frequentist.maximum import Maximum
 from credfit.checks.frequentist.profile import Profiler
+from credfit.engine.monitor import CutShort
 from credfit.errors import InputError
 from credfit.results.frequentist import Bootstrap, Interval, Profile
 from credfit.results.options import SIMULATIONS, check_choice, checked_count
+from credfit.running.watch import Watch
 from credfit.units import with_unit
 
 if TYPE_CHECKING:
     from credfit.results.estimate import Estimate
 
+_Ends = tuple[float, float]
 _INTERVALS = "auto", "profile", "simulation", "percentile"
 _IN_TAIL = 50  # simulations that should lie beyond a threshold
 _PROFILE_VALUES, _PROFILE_RISE = 41, 9.0
+# What the simulations of a table may cost, in values of the model: some seconds for a cheap one.
+_TABLE_VALUES = 100_000_000
+_VALUES_PER_CALL = 1000  # that a call of a model which takes no batches counts as, at least
+_FEWER = 8  # times fewer simulations than usual are tried first
 
 
 def bootstrap(estimate: "Estimate", n: int, seed: int) -> Bootstrap:
@@ -77,19 +86,80 @@ def interval(
     if method == "percentile":
         return estimate.bootstrap(3000 if n is None else n, seed=seed).interval(name, level)
 
-    def find() -> tuple[float, float]:
+    def find() -> _Ends:
         profiler = Profiler(maximum, row)
         ends = intervals.profile_ends(profiler, level)
-        if method == "profile" or maximum.is_rounding or maximum.target.measured[row]:
+        if not _takes_simulation(maximum, row, level, ends, method):
             return ends
-        if method == "auto" and intervals.profile_covers(maximum, row, level, ends):
-            return ends
-        count = checked_count(max(SIMULATIONS, round(_IN_TAIL / (1 - level))) if n is None else n)
+        count = checked_count(_usual_count(level) if n is None else n)
         if count * (1 - level) < 4:
             raise InputError(f"{count} simulations are too few for a level of {level}")
         return intervals.inverted_ends(profiler, level, ends, count, estimate._seed(seed))
 
-    ends = np.array(maximum.run(find))
-    if estimate._parameters.logarithmic[row]:
-        ends = np.exp(ends).clip(*estimate._parameters.priors[row].support)
+    ends = _as_values(estimate, row, maximum.run(find))
     return Interval(*(with_unit(end, estimate.units.get(name)) for end in ends.tolist()))
+
+
+def table_intervals(estimate: "Estimate", level: float) -> tuple[Floats, bool]:
+    """Every parameter's interval, (2, parameters), and whether all that need it were simulated.
+
+    They are those of ``interval`` if the budget allows. Otherwise they come from fewer
+    simulations or, failing that, from the profile.
+    """
+    maximum, rows = estimate._maximum, range(len(estimate.names))
+
+    def find() -> tuple[list[_Ends], bool]:
+        ends = [intervals.profile_ends(Profiler(maximum, row), level) for row in rows]
+        wanting = [r for r in rows if _takes_simulation(maximum, r, level, ends[r], "auto")]
+        target, count, is_simulated = maximum.target, _usual_count(level), False
+        budget = _Budget(target.size if target.batched else max(target.size, _VALUES_PER_CALL))
+
+        def simulate(count: int) -> None:
+            for row in wanting:
+                profiler = Profiler(maximum, row)
+                guess = intervals.profile_ends(profiler, level)
+                ends[row] = intervals.inverted_ends(profiler, level, guess, count, estimate.seed)
+
+        monitor, target.monitor = target.monitor, budget
+        try:
+            with closing(budget), suppress(CutShort):
+                simulate(count // _FEWER)
+                is_simulated = True
+                if budget.spent * (_FEWER + 1) <= _TABLE_VALUES:
+                    simulate(count)
+        finally:
+            target.monitor = monitor
+        return ends, is_simulated
+
+    ends, is_simulated = maximum.run(find)
+    return np.transpose([_as_values(estimate, row, ends[row]) for row in rows]), is_simulated
+
+
+class _Budget(Watch):
+    """Stops by a count and not by the clock, so that a table is the same on any machine."""
+
+    def __init__(self, values_per_evaluation: int) -> None:
+        super().__init__(None, progress=True)
+        self.stage("simulating intervals")
+        self._cost, self.spent = values_per_evaluation, 0
+
+    def advance(self, evaluations: int) -> None:
+        self.spent += evaluations * self._cost
+        if self.spent > _TABLE_VALUES:
+            raise CutShort
+        super().advance(evaluations)
+
+
+def _takes_simulation(maximum: Maximum, row: int, level: float, ends: _Ends, method: str) -> bool:
+    if method == "profile" or maximum.is_rounding or maximum.target.measured[row]:
+        return False
+    return method != "auto" or not intervals.profile_covers(maximum, row, level, ends)
+
+
+def _usual_count(level: float) -> int:
+    return max(SIMULATIONS, round(_IN_TAIL / (1 - level)))
+
+
+def _as_values(estimate: "Estimate", row: int, ends: _Ends) -> Floats:
+    prior = estimate._parameters.priors[row]
+    return np.exp(ends).clip(*prior.support) if prior.logarithmic else np.array(ends)

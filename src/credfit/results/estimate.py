@@ -1,5 +1,6 @@
 """The result of a maximum-likelihood fit."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,11 @@ if TYPE_CHECKING:
 
     from credfit.results.showing.fit_writers import EstimateWriter
     from credfit.results.showing.plotting import EstimatePlots
+
+_UNSIMULATED = (
+    "simulating every confidence interval would take long, so some are from the profile "
+    "likelihood alone and may cover less often; interval(name) simulates one in full"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,11 +121,13 @@ class Estimate(Reportable, Printed, Result):
         """A row per parameter: ``value``, ``error``, and the interval ``low`` to ``high``."""
         import pandas as pd
 
+        for note in self._interval_notes(level):
+            warnings.warn(note, stacklevel=2)
         return pd.DataFrame(self.statistics(level), index=pd.Index(self.names, name="parameter"))
 
     def statistics(self, level: float = 0.95) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
-        low, high = self._intervals(level).copy()
+        low, high = self._intervals(level)[0].copy()
         errors = self._maximum.errors * self._stretch
         return {"value": self._best.copy(), "error": errors, "low": low, "high": high}
 
@@ -210,16 +218,21 @@ class Estimate(Reportable, Printed, Result):
         """From errors of coordinates to those of values."""
         return np.where(self._parameters.logarithmic, self._best, 1.0) * self._maximum.correction
 
-    def _intervals(self, level: float, method: str = "auto") -> Floats:
-        """(2, parameters), as plain numbers."""
+    def _intervals(self, level: float) -> tuple[Floats, bool]:
+        """(2, parameters) plain numbers, and whether all that need it were simulated."""
+        from credfit.results.confidence import table_intervals
 
-        def compute() -> Floats:
-            found = (self.interval(name, level, method=method) for name in self.names)
-            return np.transpose([[getattr(end, "value", end) for end in ends] for ends in found])
+        keys = {True: f"auto intervals at {level}", False: f"profile intervals at {level}"}
+        for is_simulated, key in keys.items():
+            if key in self._recalled:
+                return self._recalled[key], is_simulated
+        self._need_model(f"an interval at the level {checked_level(level)}")
+        ends, is_simulated = table_intervals(self, level)
+        self._recalled[keys[is_simulated]] = ends
+        return ends, is_simulated
 
-        if not self._has_model and intervals_key(level, method) not in self._recalled:
-            method = "profile"  # what a save falls back on; a note says so
-        return self._recall(intervals_key(level, method), compute)
+    def _interval_notes(self, level: float = 0.95) -> list[str]:
+        return [] if self._intervals(level)[1] else [_UNSIMULATED]
 
     def _by_name(self, numbers: Any) -> dict[str, Any]:
         units = self._parameters.units
@@ -266,7 +279,3 @@ class Estimate(Reportable, Printed, Result):
             label = labelled(name, self.units.get(name))
             rows.append([label, to_precision(value, error), f"± {to_precision(error, error)}"])
         return rows
-
-
-def intervals_key(level: float, method: str = "auto") -> str:
-    return f"{method} intervals at {level}"

@@ -8,23 +8,15 @@ import numpy as np
 from credfit.checks.frequentist.maximum import Maximum
 from credfit.checks.frequentist.statement import restate_likelihood
 from credfit.checks.frequentist.target import LikelihoodTarget
-from credfit.engine.monitor import CutShort, Monitor
+from credfit.engine.monitor import Monitor
 from credfit.files.saved.archive import Archive, printable
 from credfit.files.saved.values import fields_of
-from credfit.results.estimate import Estimate, intervals_key
+from credfit.results.estimate import Estimate
 from credfit.results.reportable import LEVEL
 from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.probe import PROBES, probe, verify
 from credfit.results.saved.problem import describe_problem, restate
 from credfit.results.views import fill
-from credfit.running.watch import Watch
-
-_LEVELS = 0.95, LEVEL
-_SIMULATING_SECONDS = 5.0
-_NOT_SIMULATED = (
-    "simulating the confidence intervals took too long for a save, so those here may be from the "
-    "profile likelihood alone, and cover less often; load the result with its model for better ones"
-)
 
 
 def steps(estimate: Estimate) -> dict[str, Callable[[], Any]]:
@@ -43,24 +35,8 @@ def steps(estimate: Estimate) -> dict[str, Callable[[], Any]]:
     }
     if estimate.converged:
         found["its p-value"] = lambda: estimate.p_value
-        found["its intervals"] = lambda: _find_intervals(estimate)
+        found["its intervals"] = lambda: [estimate._intervals(level) for level in (0.95, LEVEL)]
     return found
-
-
-def _find_intervals(estimate: Estimate) -> None:
-    """Those of the report and the LaTeX table. Simulating them can take hours; a save must not."""
-    target = estimate._maximum.target
-    monitor, target.monitor = target.monitor, Watch(_SIMULATING_SECONDS, progress=False)
-    try:
-        for level in _LEVELS:
-            estimate._intervals(level)
-        return
-    except CutShort:
-        pass
-    finally:
-        target.monitor = monitor
-    for level in _LEVELS:
-        estimate._intervals(level, "profile")
 
 
 def describe(estimate: Estimate, archive: Archive) -> dict[str, Any]:
@@ -73,7 +49,7 @@ def describe(estimate: Estimate, archive: Archive) -> dict[str, Any]:
     maximum = fields_of(estimate._maximum)
     return {
         "problems": estimate.problems,
-        "notes": tuple(note for note in estimate.notes if note != _NOT_SIMULATED),
+        "notes": estimate.notes,
         "seed": estimate.seed,
         "hint": maximum.pop("target").hint[0],
         "maximum": maximum,
@@ -86,13 +62,9 @@ def rebuild(saved: Mapping[str, Any], code: Code, recalled: dict[str, Any], _: V
     if code.model is not None:
         verify(likelihood, recalled.get("probe", {}))
     maximum = Maximum(LikelihoodTarget(likelihood, saved["hint"], Monitor()), **saved["maximum"])
-    is_rough = any(
-        intervals_key(level, "profile") in recalled and intervals_key(level) not in recalled
-        for level in _LEVELS
-    )
     return Estimate(
         saved["problems"],
-        saved["notes"] + (_NOT_SIMULATED,) * (is_rough and code.model is None),
+        saved["notes"],
         saved["seed"],
         maximum,
         _recalled=recalled,

@@ -166,7 +166,10 @@ class EstimateWriter(Writer):
         ends = zip(found["low"], found["high"], found["error"], strict=True)
         cells = [" to ".join(to_precision(end, error) for end in both) for *both, error in ends]
         rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
-        return summary._replace(tables=[Table("", [[*header, "95 % confidence interval"], *rows])])
+        return summary._replace(
+            tables=[Table("", [[*header, "95 % confidence interval"], *rows])],
+            notes=[*summary.notes, *(f"Note: {n}" for n in self._estimate._interval_notes())],
+        )
 
     def latex(self, names: Names, level: float, labels: Labels) -> str:
         estimate, rows = self._estimate, []
@@ -184,7 +187,10 @@ class EstimateWriter(Writer):
             rows.append([name_cell(variable), unit_cell(variable.unit), extent, cell])
         interval = f"Best fit, {as_percent(level)} confidence interval"
         header = ["Parameter", "Unit", interval, r"Best fit $\pm$ error"]
-        return tabular([header], rows, [UNCONVERGED] * (not estimate.converged))
+        if not estimate.converged:
+            return tabular([header], rows, [UNCONVERGED])
+        remark = "Some intervals are from the profile likelihood alone."
+        return tabular([header], rows, [remark] * bool(estimate._interval_notes(level)))
 
     def short_latex(self) -> str:
         return self.latex(None, 0.95, None)  # as in the table, since intervals can be costly
