@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from astropy.io import fits
 from astropy.table import MaskedColumn, Table
+from astropy.time import Time
 
 import credfit as cf
 from credfit.files import formats
@@ -137,6 +138,40 @@ def test_fits_extensions_vectors_and_single_precision(tmp_path):
     assert cf.read(path, y="flux", where="id=b").y.tolist() == [4, 5, 6]
     data = cf.read(path, x="z", y="flux[1]")
     assert (data.x.tolist(), data.y.tolist()) == ([0.1, 0.2], [2, 5])
+
+
+def test_a_fits_time_is_one_number(tmp_path, table):
+    table["t"] = Time([59000.25, 59001.5, 59002, 59003], format="mjd")
+    table.write(path := tmp_path / "table.fits")
+    assert cf.read(path, **NAMES).x.tolist() == [2459000.75, 2459002, 2459002.5, 2459003.5]
+
+
+def test_the_types_of_an_rdb_table_are_not_units(tmp_path, table):
+    table.write(path := tmp_path / "table.rdb")
+    assert cf.read(path, **NAMES).unit is None
+
+
+def test_a_sextractor_catalogue(tmp_path):
+    (path := tmp_path / "sources.cat").write_text(
+        "#   1 X_IMAGE       Position along x   [pixel]\n"
+        "#   2 FLUX_AUTO     Flux               [count]\n"
+        "#   3 FLUXERR_AUTO  RMS error          [count]\n"
+        "1.5 20 2\n2.5 30 3\n"
+    )
+    data = cf.read(path, x="X_IMAGE", y="FLUX_AUTO", errors="FLUXERR_AUTO")
+    assert (data.x.tolist(), data.y.tolist(), data.unit) == ([1.5, 2.5], [20, 30], u.count)
+
+
+@pytest.mark.parametrize(("ending", "cause"), [("bz2", "bzip2"), ("xz", "xz"), ("zip", "zip arch")])
+def test_other_archives_are_named(tmp_path, table, ending, cause):
+    table.to_pandas().to_csv(path := tmp_path / f"table.csv.{ending}")
+    with pytest.raises(cf.InputError, match=f": this is .*{cause}"):
+        cf.read(path, **NAMES)
+
+
+def test_a_table_in_memory_is_sent_to_dataset(table):
+    with pytest.raises(cf.InputError, match=r"not a Table.*credfit\.Dataset"):
+        cf.read(table, **NAMES)
 
 
 def test_nulls_lists_and_dates_in_parquet(tmp_path):

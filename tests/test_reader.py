@@ -1,6 +1,9 @@
 """A table as people save or type it gives the clean file's numbers, or says what is wrong."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -83,6 +86,8 @@ SAME_TABLE = {
     "trailing separator": HEADER + "\n" + each_line("{},", ROWS),
     "labels with spaces": "name\tx\ty\terr\n" + each_line("NGC 33\t{}", ROWS.replace(",", "\t")),
     "quoted labels": "name x y err\n" + each_line('"NGC 33" {}', SPACED),
+    "row labels of R": '"x" "y" "err"\n"1" 1.5 2.25 0.5\n"2" 2 -4.5 0.25\n"3" 1200.5 6.75 1\n',
+    "row labels of pandas": pd.read_csv(io.StringIO(CLEAN)).to_string(),
     "a note on one row": "x,y,err,note\n" + ROWS.replace("0.25", '0.25,"wind,\nthen rain"'),
 }
 
@@ -106,6 +111,26 @@ def test_missing_cells_are_left_out_and_counted(read, row):
     data = read(CLEAN + row + "\n")
     assert numbers(data) == EXPECTED
     assert data.layout.left_out == 1
+
+
+def test_a_row_without_x_never_reaches_the_model(read, tmp_path):
+    def centred(x, m, b):
+        return m * (x - x.mean()) + b
+
+    gap = CLEAN.replace("\n2,", "\n,7,1\n2,")
+    rows = np.ix_([0, 2, 3], [0, 2, 3])
+    matrix, groups = np.diag([0.1, 0.2, 0.3, 0.4]) + 0.05, np.array(list("abba"))
+    data = read(gap, covariance=matrix, calibration=(0.1, list(groups)))
+    clean = read(CLEAN, covariance=matrix[rows], calibration=(0.1, groups[[0, 2, 3]]))
+    found, expected = (cf.maximum_likelihood(centred, each) for each in (data, clean))
+    assert found.values == expected.values
+    assert "1 masked or NaN point was left out" in found.notes
+    flags = read(gap, upper_limits=[0, 0, 1, 0], x_errors=np.arange(1, 5) / 10)
+    assert flags.points.upper.tolist() == [0, 1, 0]
+    assert flags.given["x_errors"].tolist() == [0.1, 0.3, 0.4]
+    post = cf.fit(centred, read(gap), seed=1)
+    (saved,) = cf.load(post.save(tmp_path / "fit.nc"), centred).datasets.values()
+    assert (saved.x.tolist(), saved.layout.left_out) == (EXPECTED[0], 1)
 
 
 REFUSED = [
@@ -136,6 +161,8 @@ REFUSED = [
     ("x,y,err,n\n" + each_line('{},"', ROWS) + "3,4,1,\n", "line 3 lies inside a quote"),
     ("time,flux,err\n" + ROWS, "no column 'x'; the columns are time, flux, err$"),
     ("Run\na,b,c\ns,m,m\n" + ROWS, "the columns are a, b, c$"),
+    ("x y err\n1 2 3 4\n2 3 4 5\n", "line 1 has 3 names, but line 2 has 4 cells"),
+    ('"x" "y" "err"\n1 2 3 4\n2 3 4 5\n', "line 1 has 3 names, but line 2 has 4 cells"),
     ("x in y err\n" + SPACED, "line 1 has 4 names, but line 2 has 3 cells"),
     ("x,y,err\n1,300,1\n2,450,1\n3,600,1\n4,150,1\n5,999,1\n", "line 6.*missing=999"),
     (ROWS, "the columns are col1, col2, col3"),

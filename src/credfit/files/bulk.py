@@ -1,12 +1,11 @@
 """Large text tables through pandas, as long as they are regular enough to trust it with."""
 
-import mmap
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,9 @@ from credfit.files.layout import Layout
 from credfit.files.lines import SUMMARY, WHITESPACE, split
 
 _COMMENT_STARTS = ("#", "%", "\\", "//")
+_SIGNS = '"#%\\/'  # of quotes and comments
+_SIGNS_BY_SPACES = "±/<>#"  # cells with these may have spaces in them
+_NARROW = 6  # columns
 _CHECKED_ROWS = 100
 _CACHED_BYTES = 2**18
 
@@ -41,7 +43,8 @@ class Bulk(Delimited):
     def cells(self, column: int) -> NDArray[Any] | Sequence[str]:
         frame = self._frame
         if frame is not None and column in frame and frame[column].dtype.kind in "iuf":
-            numbers = frame[column].to_numpy(np.float64)
+            # A view would keep all of a wide table in memory.
+            numbers = frame[column].to_numpy(np.float64, copy=frame.shape[1] > _NARROW)
             try:
                 top = [self._notation.read(cells[column]) for cells in self._top]
                 if np.array_equal(np.array(top, float), numbers[: len(top)], equal_nan=True):
@@ -98,57 +101,78 @@ class Bulk(Delimited):
             return None
         if not layout.needed <= frame.shape[1] <= layout.width:
             return None
-        above = "".join(islice(self.lines(), layout.first_line - 1))
         with self._path.open("rb") as stream:
-            content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        with content:
-            irregular = _text_hides_rows(frame, content, above, layout)
-            return None if irregular or _has_gaps(frame, content, above, layout) else frame
+            body = _Bytes(stream, layout)
+            irregular = _text_hides_rows(frame, body, layout) or _has_gaps(frame, body, layout)
+            return None if irregular else frame
 
 
-def _text_hides_rows(frame: pd.DataFrame, content: mmap.mmap, above: str, layout: Layout) -> bool:
+class _Bytes:
+    """A file from its first row on. Searching that is far quicker than searching its cells."""
+
+    def __init__(self, stream: BinaryIO, layout: Layout) -> None:
+        self._stream, self._separator = stream, layout.separator
+        # Latin-1 has a character for each byte, and lines may end in a bare \r.
+        with open(stream.name, encoding="latin-1", newline="") as text:
+            self._start = sum(map(len, islice(text, layout.first_line - 1)))
+
+    @cached_property
+    def census(self) -> tuple[set[str], int]:
+        """The signs that occur, and the number of separators, from one pass."""
+        signs = _SIGNS + _SIGNS_BY_SPACES * (self._separator == WHITESPACE)
+        found, separators = set(), 0
+        for piece in self._pieces():
+            found |= {sign for sign in signs if sign.encode()[-1] in piece}
+            separators += _count(self._separator, piece)
+        return found, separators
+
+    def lines(self) -> int:
+        return sum(_count("\n", piece) + (piece[-1:] != b"\n") for piece in self._pieces())
+
+    def words(self) -> int:
+        inks = (np.frombuffer(piece, np.uint8) > ord(" ") for piece in self._pieces())
+        return sum(int(np.count_nonzero(ink[1:] > ink[:-1]) + ink[0]) for ink in inks)
+
+    def _pieces(self) -> Iterator[bytes]:
+        """Whole lines, few enough to stay in the processor's cache."""
+        self._stream.seek(self._start)
+        while piece := self._stream.read(_CACHED_BYTES):
+            yield piece + self._stream.readline()
+
+
+def _count(character: str, piece: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
+
+
+def _text_hides_rows(frame: pd.DataFrame, body: _Bytes, layout: Layout) -> bool:
     """Whether text holds a comment, a rule, the header again, a summary or a runaway quote."""
     texts = frame.select_dtypes(exclude="number")
     if texts.empty:
         return False
     if any(SUMMARY.fullmatch(str(label).strip()) for label in texts.iloc[-1]):
         return True
-
-    # Searching the file's bytes is far quicker than searching its cells, so it comes first.
-    def holds(text: str) -> bool:
-        return content.find(text.encode(), len(above.encode())) >= 0
-
+    signs = body.census[0]
     if 0 in texts:
-        starts = [start for start in _COMMENT_STARTS if holds(start[0])]
+        starts = [start for start in _COMMENT_STARTS if start[0] in signs]
         if layout.numeric <= set(texts):  # a row of words leaves no column of numbers
             starts += ["---", "===", "___", *filter(None, layout.header[:1])]
         if starts and texts[0].astype("str").str.startswith(tuple(starts)).any():
             return True
-    if layout.separator == WHITESPACE and any(map(holds, ("±", "/", "<", ">", "#"))):
-        return True  # such cells may have spaces in them
-    if not holds('"'):
-        return False
-    lines = _count("\n", content) + (content[-1:] != b"\n")
-    if lines == above.count("\n") + len(frame):
+    if layout.separator == WHITESPACE and signs.intersection(_SIGNS_BY_SPACES):
+        return True
+    if '"' not in signs or body.lines() == len(frame):
         return False
     return any(cells.astype("str").str.contains("[\r\n]").any() for _, cells in texts.items())
 
 
-def _has_gaps(frame: pd.DataFrame, content: mmap.mmap, above: str, layout: Layout) -> bool:
+def _has_gaps(frame: pd.DataFrame, body: _Bytes, layout: Layout) -> bool:
     """Whether pandas has padded a short row with NaN, or kept a row of bare separators."""
-    suspects = np.flatnonzero(frame[layout.needed - 1].isna())
-    if suspects.size == 0:
+    blank = np.flatnonzero(frame[layout.needed - 1].isna())
+    if blank.size == 0:
         return False
     rows, width = frame.shape
     if layout.separator == WHITESPACE:
-        ink = np.frombuffer(content, np.uint8) > ord(" ")
-        words = np.count_nonzero(ink[1:] > ink[:-1]) + ink[0]
-        return bool(words - len(above.split()) != rows * width)
-    separators = _count(layout.separator, content) - above.count(layout.separator)
-    return bool(separators != rows * (width - 1) or frame.iloc[suspects].isna().all(axis=1).any())
-
-
-def _count(character: str, content: mmap.mmap) -> int:
-    codes = np.frombuffer(content, np.uint8)
-    pieces = np.array_split(codes, len(codes) // _CACHED_BYTES + 1)
-    return sum(int(np.count_nonzero(piece == ord(character))) for piece in pieces)
+        return body.words() != rows * width
+    for _, cells in frame.select_dtypes("number").items():
+        blank = blank[np.isnan(cells.to_numpy()[blank])]
+    return body.census[1] != rows * (width - 1) or bool(frame.iloc[blank].isna().all(axis=1).any())

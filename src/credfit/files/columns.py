@@ -156,9 +156,11 @@ class Columns:
 
     def screen(self, name: str, values: Floats, used: Mask) -> None:
         """Refuse infinities and fillers in the ``used`` rows, and note the doubtful ones."""
-        reason = 'is not finite; correct it, or add --missing "inf"'
-        self.refuse(np.isinf(values) & used, name, reason)
-        unlikely, doubtful = find_fillers(values, used, self.options.keep)
+        span = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if np.isinf(span).any():
+            reason = 'is not finite; correct it, or add --missing "inf"'
+            self.refuse(np.isinf(values) & used, name, reason)
+        unlikely, doubtful = find_fillers(values, span, used, self.options.keep)
         for filler in unlikely:
             self.refuse(
                 (values == filler) & used,

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Mask
+from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
 from credfit.files import noise_columns
 from credfit.files.column_units import as_unit
@@ -17,6 +19,7 @@ from credfit.files.measured import Limits, error_bars, scaled
 from credfit.files.row_units import row_units
 from credfit.noise import Noise
 from credfit.problem.dataset import Dataset
+from credfit.problem.predictors import Unshared
 from credfit.units import with_unit
 
 
@@ -37,7 +40,7 @@ class Roles:
 def read_dataset(
     path: str | os.PathLike[str], roles: Roles, options: ReadOptions, *, with_units: bool = True
 ) -> Dataset:
-    """Rows that lack a value stay in it as NaN, so that it lines up with the file.
+    """Rows that have an x but lack another value stay in it as NaN.
 
     Without ``with_units`` its numbers are plain, and its labels name the units.
     """
@@ -61,7 +64,7 @@ class _Reading:
         more["x_errors"] = self._x_errors(x)
         bars = noise_columns.bar_columns(noise)
         y = noise_columns.read_with_noise(
-            columns, roles.y, noise, bars, Limits.among(roles.more), self._complete()
+            columns, roles.y, noise, bars, Limits.among(roles.more), _complete(self.read)
         )
         if not (used := ~np.isnan(y.values)).any():
             raise InputError(
@@ -75,14 +78,28 @@ class _Reading:
             if isinstance(more["x_errors"], np.ndarray):
                 more["x_errors"] = scaled(more["x_errors"], factors)
         target = Column(roles.y, y.unit, y.values)
-        errors = noise_columns.with_bars(noise_columns.with_settings(noise, y.settings), y.bars)
+        noise = noise_columns.with_settings(noise, y.settings)
+        errors = noise_columns.with_bars(noise, [_unshared(bar) for bar in y.bars])
         limits = {"upper_limits": y.upper, "lower_limits": y.lower}
         more |= {key: mask if mask.any() else None for key, mask in limits.items()}
-        dataset = Dataset(self._predictors(x), self._numbers(target), errors, **more)
+        dataset = self._from_rows_with_x(x, target, errors, more)
         dataset.notes = tuple(dict.fromkeys(columns.notes))
         dataset.labels = {"y": self._label(target)}
         if len(x) == 1:
             dataset.labels = {"x": self._label(x[0]), **dataset.labels}
+        return dataset
+
+    def _from_rows_with_x(
+        self, x: list[Column], y: Column, errors: Noise | None, more: Mapping[str, Any]
+    ) -> Dataset:
+        """A NaN in x would spoil a model that looks at all of x, so such rows are only counted."""
+        has_x = _complete(x)
+        if lacking := np.size(has_x) - np.count_nonzero(has_x):
+            y, *x = (replace(column, values=column.values[has_x]) for column in (y, *x))
+            errors = _in_rows(errors, has_x)
+            more = {key: _in_rows(given, has_x) for key, given in more.items()}
+        dataset = Dataset(self._predictors(x), self._numbers(y), errors, **more)
+        dataset.layout.left_out += int(lacking)
         return dataset
 
     def _required(self, name: str) -> Column:
@@ -91,12 +108,6 @@ class _Reading:
             raise InputError(f"column {name!r} has no values")
         self.read.append(column)
         return column
-
-    def _complete(self) -> Mask | bool:
-        complete: Mask | bool = True
-        for column in self.read:
-            complete = complete & ~np.isnan(column.values)
-        return complete
 
     def _per_row(self, key: str, given: Any) -> Any:
         """A keyword's value, with columns in place of their names."""
@@ -138,9 +149,33 @@ class _Reading:
         return arrays[0] if isinstance(self.roles.x, str) else arrays or None
 
     def _numbers(self, column: Column) -> Any:
-        return with_unit(column.values, as_unit(column.unit) if self.with_units else None)
+        unit = as_unit(column.unit) if self.with_units else None
+        return _unshared(column.values) if unit is None else with_unit(column.values, unit)
 
     def _label(self, column: Column) -> str:
         title = self.columns.title(column.name)
         is_carried = not column.unit or (self.with_units and as_unit(column.unit) is not None)
         return title if is_carried else f"{title} [{column.unit}]"
+
+
+def _unshared(values: Floats) -> Floats:
+    return values.astype(float, copy=False).view(Unshared)
+
+
+def _complete(columns: Sequence[Column]) -> Any:
+    """Whether each row has a value in all of them."""
+    return ~reduce(or_, (np.isnan(column.values) for column in columns)) if columns else True
+
+
+def _in_rows(given: Any, rows: Mask) -> Any:
+    """An argument of a Dataset, with its arrays and matrices cut to these rows."""
+    if isinstance(given, Noise):
+        settings = {key: _in_rows(value, rows) for key, value in given.settings.items()}
+        noise = noise_columns.with_settings(given, settings)
+        noise.covariance = _in_rows(given.covariance, rows)
+        return noise
+    if isinstance(given, tuple) and len(given) == 2 and np.ndim(given[1]):  # a calibration's groups
+        return tuple(_in_rows(part, rows) for part in given)
+    if (shape := np.shape(given)) in (rows.shape, rows.shape * 2):
+        return np.asanyarray(given)[np.ix_(*[rows] * len(shape))]
+    return given

@@ -109,10 +109,18 @@ def read_ascii(kind: str, path: Path, wanted: Sequence[str], sheet: str | None) 
 
 def read_fits(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
     from astropy.io import fits
+    from astropy.table import Column
     from astropy.table import Table as AstropyTable
+    from astropy.time import TIME_SCALES
 
     def read(part: Any) -> Table:
-        return _from_astropy(AstropyTable.read(part, unit_parse_strict="silent"), wanted)
+        table = AstropyTable.read(part, unit_parse_strict="silent")
+        for column in part.columns:
+            # For precision, a time may be stored as two numbers that add up to it.
+            if column.format == "2D" and str(column.coord_type).lower() in (*TIME_SCALES, "time"):
+                unit = column.unit or column.coord_unit
+                table[column.name] = Column(np.sum(table[column.name].data, axis=1), unit=unit)
+        return _from_astropy(table, wanted)
 
     with fits.open(path) as parts:
         tables = [part for part in parts if isinstance(part, fits.BinTableHDU | fits.TableHDU)]

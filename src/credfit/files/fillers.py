@@ -20,7 +20,7 @@ _CHANCE, _CHANCE_FOR_99 = 0.02, 0.002
 
 
 def find_fillers(
-    values: Floats, used: Mask, keep: Sequence[float]
+    values: Floats, span: tuple[float, float], used: Mask, keep: Sequence[float]
 ) -> tuple[list[float], list[float]]:
     """The usual fillers in the used rows: those unlikely as measurements, and the doubtful.
 
@@ -29,8 +29,8 @@ def find_fillers(
     """
     largest = float(np.finfo(values.dtype).max)
     possible = [v for v in _FILLERS + _ROUND if abs(v) < largest and v not in keep]
-    present = _counts(values, possible, used)
-    if not present:
+    possible = [v for v in possible if span[0] <= float(values.dtype.type(v)) <= span[1]]
+    if not (possible and (present := _counts(values, possible, used))):
         return [], []
     values = values[used]
     high = values.max()

@@ -30,11 +30,17 @@ _FORMATS: dict[str, tuple[bytes, _Reader]] = {
     "a VOTable": (rb"<(?:\w+:)?VOTABLE\b", read_votable),
     "MRT": (rb"\n *Byte-by-byte Description", partial(read_ascii, "mrt")),
     "IPAC": (rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE, partial(read_ascii, "ipac")),
+    "a SExtractor catalogue": (
+        rb"\A#   1 [A-Z]\w* .*\n# +\d+ [A-Z]\w* ",
+        partial(read_ascii, "sextractor"),
+    ),
     "LaTeX": (rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\r?\n", read_latex),
 }
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "this is an old or password-protected workbook; save it as .xlsx or CSV",
     b"\x89HDF": "this is an HDF5 or netCDF file; save the table as Parquet, FITS or CSV",
+    b"BZh91AY": "this is compressed with bzip2; unpack it",
+    b"\xfd7zXZ": "this is compressed with xz; unpack it",
 }
 _GZIP = b"\x1f\x8b"
 
@@ -115,6 +121,8 @@ def _read_as(kind: str, path: Path, wanted: Sequence[str], sheet: str | None) ->
             from zipfile import ZipFile
 
             with ZipFile(path) as archive:
+                if "[Content_Types].xml" not in archive.namelist():
+                    raise InputError("this is a zip archive or an .ods; give a table or an .xlsx")
                 _check_size(sum(part.file_size for part in archive.infolist()))
         # The libraries remark on styles and departures from standards, which leave numbers alone.
         with warnings.catch_warnings(action="ignore"):

@@ -43,6 +43,7 @@ class Layout:
 @dataclass(frozen=True)
 class _Row:
     line: int
+    text: str
     cells: list[str]
     numbers: list[int]  # the cells that are numbers
 
@@ -60,6 +61,7 @@ class _Body:
 @dataclass(frozen=True)
 class _Header:
     line: int
+    text: str
     names: list[str]
     commented: bool
 
@@ -67,7 +69,10 @@ class _Header:
         return body.filled <= len(self.names) and filled_width(self.names) <= body.width
 
     def over(self, body: _Body, separator: str) -> "_Header":
-        """Between spaces, "2.1 ± 0.3" is one cell, but it may stand under two names."""
+        """With a name for each cell, where the file shows how they pair up."""
+        if self._lacks_row_labels(body):
+            return replace(self, names=["", *self.names])
+        # Between spaces, "2.1 ± 0.3" is one cell, but it may stand under two names.
         if separator != WHITESPACE or len(self.names) <= body.width:
             return self
         pairs = {i for row in body.rows for i in row.numbers if PLUS_MINUS.search(row.cells[i], 1)}
@@ -76,6 +81,22 @@ class _Header:
         names = iter(self.names)
         joined = ["±".join(islice(names, 1 + (i in pairs))) for i in range(body.width)]
         return replace(self, names=joined)
+
+    def _lacks_row_labels(self, body: _Body) -> bool:
+        """R writes them in quotes, and pandas to the left of the names. Neither names them."""
+        if self.commented or len(self.names) != body.width - 1 or body.filled < body.width:
+            return False
+        labels = [row.cells[0] for row in body.rows]
+        if len(set(labels)) < len(labels):
+            return False
+        if self.text.startswith('"'):
+            # Where every cell has quotes, they say nothing of the first.
+            quotes = body.rows[0].text.count('"')
+            return body.rows[0].text.startswith('"') and quotes < 2 * body.width
+        blank = len(self.text) - len(self.text.lstrip(" "))
+        ends = [match.end() for match in re.finditer(r"\S+", self.text)]
+        first, *others = (match.end() for match in re.finditer(r"\S+", body.rows[0].text))
+        return first < blank and others == ends
 
 
 def find_layout(lines: Iterable[str], wanted: Sequence[str], separators: Sequence[str]) -> Layout:
@@ -120,7 +141,7 @@ def _read_with(
 ) -> tuple[tuple[float, int], Layout] | None:
     """The layout if ``separator`` is the right one, and a score for how likely that is."""
     rows = [
-        _Row(number, cells, [i for i, cell in enumerate(cells) if is_number(cell)])
+        _Row(number, line, cells, [i for i, cell in enumerate(cells) if is_number(cell)])
         for number, line in sample.items()
         if not is_decoration(line) and any(cells := split(line, separator))
     ]
@@ -167,10 +188,10 @@ def _body(rows: list[_Row], below: int) -> _Body | None:
     return _Body(rows, width, max(filled_width(row.cells) for row in rows), numeric)
 
 
-def _as_headers(number: int, line: str, separator: str) -> Iterator[_Header]:
+def _as_headers(number: int, text: str, separator: str) -> Iterator[_Header]:
     """Each way to read a line as column names, the plainest first."""
-    comment = COMMENT.match(line)
-    line = _LABEL.sub("", line[comment.end() if comment else 0 :].lstrip(" "))
+    comment = COMMENT.match(text)
+    line = _LABEL.sub("", text[comment.end() if comment else 0 :].lstrip(" "))
     ways = [split(line, separator)]
     if separator == WHITESPACE:
         ways.append(_WORD_WITH_UNIT.findall(line))
@@ -180,7 +201,7 @@ def _as_headers(number: int, line: str, separator: str) -> Iterator[_Header]:
     for names in ways:
         prose = comment and any(name == "=" or name.endswith((",", ":")) for name in names)
         if any(names) and not prose:
-            yield _Header(number, names, bool(comment))
+            yield _Header(number, text, names, bool(comment))
 
 
 def _header_by_name(
@@ -240,7 +261,8 @@ def _first_line(
     if header:
         while len(notes) < _MOST_UNIT_ROWS and _is_units(below[0], body):
             row = below.pop(0)
-            units = units or (row.cells if len(row.cells) == body.width else [])
+            is_types = set(row.cells) <= {"N", "S"} and "\t" in row.text  # of an RDB table
+            units = units or (row.cells if len(row.cells) == body.width and not is_types else [])
             notes.append(f"line {row.line} has no numbers, and was taken for units")
     else:
         below = [row for row in below if row.line >= body.rows[0].line or _is_data(row, body)]

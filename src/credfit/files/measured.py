@@ -156,7 +156,8 @@ def _has_error(
     columns: Columns, name: str, bar: Floats, used: Mask, is_limit: Mask, has_level: bool
 ) -> Mask:
     """The rows that can be fitted with this bar. A limit needs none, if its level is known."""
-    if (positive := bar > 0).all():
+    positive = bar > 0
+    if not (used & ~positive).any():
         return positive
     absent = np.isnan(bar)
     implied = is_limit & (absent | (bar == 0))
@@ -180,7 +181,7 @@ def _has_error(
 
 
 def _note_errors_alone(columns: Columns, y: Column, errors: Column, usable: Mask | bool) -> None:
-    if count := np.count_nonzero(usable & np.isnan(y.values) & (errors.values > 0)):
+    if count := np.count_nonzero(errors.values[usable & np.isnan(y.values)] > 0):
         columns.notes.append(
             f"{y.name!r} has no value in {count} of the rows where {errors.name!r} has one; "
             "if those are upper limits, write < before them"

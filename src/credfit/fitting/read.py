@@ -56,6 +56,11 @@ def read(
     Raises:
         InputError: The file cannot be read or is ambiguous; the message says where and why.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"give the path of a file, not a {type(path).__name__}; "
+            "columns that are in memory go straight to credfit.Dataset"
+        )
     roles = Roles(x, y, as_noise(errors, covariance), more)
     for name in (y, *_listed(x)):
         if not isinstance(name, str):

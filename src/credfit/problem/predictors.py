@@ -10,6 +10,13 @@ from credfit.errors import InputError
 from credfit.units import in_unit, unit_of
 
 
+class Unshared(np.ndarray):
+    """Marks float64 numbers that nobody else holds, so that a Dataset need not copy them."""
+
+    def __copy__(self) -> Any:
+        return self.view(np.ndarray)
+
+
 def as_predictors(x: Any) -> tuple[Any, list[Any]]:
     """A copy of x whose lists and columns of numbers are plain arrays, and each one's unit."""
     x = _as_arrays(x)
@@ -73,12 +80,18 @@ def _plain(array: Any) -> Any:
 
 def as_floats(given: Any, name: str) -> Floats:
     """A float64 copy, with NaN for whatever is masked."""
+    if type(given) is Unshared:
+        return given.view(np.ndarray)
     try:
         if hasattr(given, "isna"):
             given = given.to_numpy(na_value=np.nan)
+        if isinstance(given, list | tuple) and any(getattr(p, "ndim", 0) for p in given[:1]):
+            given = [as_floats(part, name) for part in given]  # stacking would drop their masks
         if np.iscomplexobj(given):
             raise TypeError("they are complex; fit the real and imaginary parts as rows of y")
         array = np.array(given, dtype=float, order="C")
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be real numbers: {error}") from None
     array[np.asarray(getattr(given, "mask", False), dtype=bool)] = np.nan

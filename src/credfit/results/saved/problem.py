@@ -54,6 +54,7 @@ def _part(term: Any, archive: Archive) -> dict[str, Any]:
         "data": data,
         "notes": term.dataset.notes,
         "labels": term.dataset.labels,
+        "left_out": term.dataset.layout.left_out,
         "tuning": term.tuning,
     }
 
@@ -107,6 +108,8 @@ def _parts(saved: Sequence[Mapping[str, Any]], code: Code) -> list[Part]:
         model = code.function(part["arguments"], part["suffix"], suffixes)
         dataset = Dataset(**code.data(part["data"], part["label"], labels))
         dataset.notes, dataset.labels = part["notes"], part["labels"]
+        # It includes a file's rows without an x, which the data do not hold.
+        dataset.layout.left_out = part.get("left_out", dataset.layout.left_out)
         parts.append(Part(part["label"], model, dataset, part["own"], part["suffix"]))
     return parts
 
