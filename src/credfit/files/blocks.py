@@ -25,6 +25,10 @@ class Shelf:
     def put(self, block: int, arrays: Mapping[str, Any]) -> None:
         self._blocks[block] = arrays
 
+    def hold(self, block: int, arrays: Mapping[str, Any]) -> None:
+        """Keep an unfinished block, for this run alone."""
+        self._blocks[block] = arrays
+
     def get(self, block: int, name: str) -> Any:
         """None if the block is not there."""
         return self._blocks[block][name] if block in self._blocks else None
@@ -36,6 +40,7 @@ class Folder(Shelf):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path = path
+        self._checksums: dict[int, int] = {}
 
     def file_of(self, block: int) -> Path:
         return self.path / f"block-{block:06d}.npz"
@@ -43,17 +48,15 @@ class Folder(Shelf):
     def put(self, block: int, arrays: Mapping[str, Any]) -> None:
         with atomic_write(self.file_of(block)) as temporary, temporary.open("wb") as file:
             np.savez(file, **arrays)
-
-    def hold(self, block: int, arrays: Mapping[str, Any]) -> None:
-        """Keep an unfinished block for this run alone."""
-        super().put(block, arrays)
+        self._blocks.pop(block, None)
+        self.get(block, min(arrays, key=lambda name: arrays[name].size))  # notes its checksum
 
     def get(self, block: int, name: str) -> Any:
         if (held := super().get(block, name)) is not None:
             return held
         try:
             with self.file_of(block).open("rb") as file, np.load(file) as arrays:
-                return arrays[name]
+                checksum, found = sum(part.CRC for part in arrays.zip.infolist()), arrays[name]
         except FileNotFoundError:
             return None
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
@@ -61,6 +64,9 @@ class Folder(Shelf):
                 f"{self.file_of(block)} is damaged ({error}); delete it, and run the fit again "
                 "to redo just those sources"
             ) from error
+        if self._checksums.setdefault(block, checksum) != checksum:
+            raise InputError(f"the store {self.path} now holds another run than this result's")
+        return found
 
     def check_room(self, size: int) -> None:
         if size > (free := shutil.disk_usage(self.path).free):
@@ -70,11 +76,26 @@ class Folder(Shelf):
             )
 
 
+class _Scratch(Folder):
+    """A temporary folder, which lasts as long as this object."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(tempfile.mkdtemp(prefix="credfit-")))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle outlives the folder, so it takes the arrays along."""
+        blocks = dict(self._blocks)
+        for block in self._checksums:
+            with np.load(self.file_of(block)) as arrays:
+                blocks[block] = dict(arrays)
+        return Shelf, (), {"_blocks": blocks}
+
+
 def shelf_for(size: int) -> Shelf:
-    """Memory for so many bytes if they are few, and else a folder that lasts as long as they do."""
+    """Memory for so many bytes if they are few, and else a temporary folder."""
     if size <= _MOST_IN_MEMORY:
         return Shelf()
-    folder = Folder(Path(tempfile.mkdtemp(prefix="credfit-")))
-    weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+    folder = _Scratch()
     folder.check_room(size)
     return folder

@@ -10,8 +10,9 @@ from credfit.checks.misfit import evenly
 from credfit.diagnostics.summaries import Circles
 from credfit.engine.algebra import select
 from credfit.engine.bulk.dealing import CHAINS, steps_for
-from credfit.engine.bulk.sampling import MOST_COORDINATES, sample_in_bulk
+from credfit.engine.bulk.sampling import MOST_COORDINATES, Bulk, sample_in_bulk
 from credfit.engine.bulk.search import count_modes, search
+from credfit.engine.modes.peaks import Peaks
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault
 from credfit.errors import InputError
@@ -19,6 +20,8 @@ from credfit.fitting.options import Options
 from credfit.fitting.run import attempt
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.function import BatchingFailed, probe_rows
+from credfit.problem.measurements import in_chunks
+from credfit.problem.prior_maps import count_humps
 from credfit.problem.survey import Survey
 from credfit.results.rows import CUT_SHORT, STATISTICS, Rows, statistics_of
 from credfit.running.watch import Watch
@@ -26,18 +29,21 @@ from credfit.running.watch import Watch
 RAISED = "fitting it raised"
 _FEWEST_TO_HALVE = 4
 _HEAVY_MODE = 0.01
+_SAME_MODE = 4.0  # deviations between two peaks, each of which keeps clear of the seam
+_IMPLAUSIBLE = 1e-3  # a p-value
 _LONGEST_REASON = 400  # characters
 
 
 class BlockJob(NamedTuple):
-    """Its random stream follows from the seed and its index alone."""
+    """Its random stream follows from the seed and its place alone."""
 
     survey: Survey  # of this block's sources
     names: tuple[str, ...]
     circles: Circles
     ess: int
     seed: int
-    index: int
+    block: int
+    part: range | None = None  # the only sources to fit, if not all
 
     def __call__(self, watch: Watch) -> dict[str, Any]:
         """The arrays of ``Rows``, and ``draws_0``, ``draws_1``... of shape (sources, draws)."""
@@ -51,13 +57,16 @@ class BlockJob(NamedTuple):
 class _Block:
     def __init__(self, job: BlockJob, watch: Watch) -> None:
         self.job, self.watch = job, watch
-        self.rng = np.random.default_rng(np.random.SeedSequence(job.seed, spawn_key=(job.index,)))
+        key = (job.block,) if job.part is None else (job.block, job.part.start, job.part.stop)
+        stream = np.random.SFC64(np.random.SeedSequence(job.seed, spawn_key=key))  # the fastest
+        self.rng = np.random.Generator(stream)
         count, dimension = len(job.survey), len(job.names)
         self.rows = Rows(count, dimension)
         self.draws = np.full((dimension, count, CHAINS * steps_for(job.ess)), np.nan)
 
     def run(self) -> None:
-        for source, reason in self.job.survey.obstacles().items():
+        survey = self.job.survey
+        for source, reason in (survey.prior_faults() | survey.obstacles()).items():
             self.rows.problems[source] = reason
         try:
             if len(self.job.names) <= MOST_COORDINATES:
@@ -70,7 +79,8 @@ class _Block:
             self.watch.stop()
 
     def _unfinished(self) -> Indices:
-        return np.flatnonzero(self.rows.problems == CUT_SHORT)
+        sources = np.flatnonzero(self.rows.problems == CUT_SHORT)
+        return sources if self.job.part is None else sources[np.isin(sources, self.job.part)]
 
     def _try_together(self, sources: Indices, *, may_batch: bool) -> None:
         """An exception may be one source's doing, so the others go on without it."""
@@ -89,38 +99,50 @@ class _Block:
 
     def _together(self, sources: Indices, may_batch: bool) -> None:
         survey, rng, rows = self.job.survey.take(sources), self.rng, self.rows
-        if (stated := survey.together()) is None:
+        if (stated := survey.together(may_warp=True)) is None:
             return
         likelihood, differences = stated
         parameters = likelihood.parameters
         target = FitTarget(likelihood, parameters.hint({}), self.watch)
         target.prepare(rng, may_batch=may_batch)
+        if differences.any and not _is_linear_for_all(target, rng):
+            target.linear, target.single_peaked = np.zeros_like(target.linear), False
         peaks, hard = search(target, rng, thorough=bool(parameters.periodic))
         bulk = sample_in_bulk(target, peaks, ~hard, self.job.ess, rng)
         if not len(done := np.flatnonzero(bulk.done)):
             return
+        _recheck(target, peaks, bulk)
         bulk, peaks = select(bulk, done), select(peaks, done)
         values = parameters.values(bulk.chains.reshape(*bulk.chains.shape[:2], -1))
-        model = likelihood.functions[0]
-        picked = np.resize(rng.permutation(len(done)), probe_rows(survey.data.y.shape[1:]))
-        model.recheck(model.tagged(values[picked, :, 0].T, done[picked]))
         best = parameters.values(peaks.point[:, 0].T).T
         judged = judge(likelihood, values, rng, best=best, owners=done).whole
         if not survey.ignores_gaps(likelihood, differences, done, values):
             return
+        correction = np.zeros(len(done))
+        for name, warp in differences.warps.items():
+            correction += warp.correction(values[:, parameters.slots[name]], done)
+            correction[judged.p_value < _IMPLAUSIBLE] = np.nan  # its mode may lie past the table
+        if not len(sound := np.flatnonzero(~np.isnan(correction))):
+            return
+        if len(sound) < len(done):
+            bulk, peaks, judged = select(bulk, sound), select(peaks, sound), select(judged, sound)
+            done, values, correction = done[sound], values[sound], correction[sound]
         values = differences.own_values(parameters, values, done)
-        mixed = None if differences.stretches or parameters.logarithmic.any() else bulk.mixed
+        mixed = None if differences.maps or parameters.logarithmic.any() else bulk.mixed
         own = sources[done]
         self.draws[:, own] = values.swapaxes(0, 1)
         rows.statistics[own] = statistics_of(
             values.reshape(bulk.chains.shape), self.job.circles, mixed
         )
         if target.has_evidence:
-            rows["log_evidence"][own] = bulk.log_evidence
+            rows["log_evidence"][own] = bulk.log_evidence + correction
             error = np.hypot(bulk.log_evidence_error, parameters.walls.log_share_error)
             rows["log_evidence_error"][own] = error
         rows["chi2"][own], rows["dof"][own], rows["p_value"][own] = judged
-        rows["modes"][own] = count_modes(target.take(done), peaks, _HEAVY_MODE)
+        rows["modes"][own] = count_modes(target.take(done), _off_seams(target, peaks), _HEAVY_MODE)
+        for name in differences.warps:  # which closes the valleys of a prior
+            parted = count_humps(values[:, parameters.slots[name]])
+            rows["modes"][own] = np.maximum(rows["modes"][own], parted)
         rows["evaluations"][own] = target.tally.evaluations // len(sources)
         rows.problems[own] = ""
 
@@ -139,8 +161,10 @@ class _Block:
                     raise InputError("; ".join(post.problems))
                 if post.names != job.names:
                     raise InputError("its priors fix a parameter that others fit, or the reverse")
+                if post._circles.keys() != job.circles.keys():
+                    raise InputError("a prior is periodic for some of the sources only")
                 draws = post.draws[evenly(len(post.draws), count)].T
-                found = statistics_of(draws.reshape(1, len(draws), CHAINS, -1), job.circles)[0]
+                found = statistics_of(draws.reshape(1, len(draws), CHAINS, -1), post._circles)[0]
                 if found[:, STATISTICS.index("ess")].min() >= job.ess:
                     break
             check = post.fit_check
@@ -162,6 +186,40 @@ class _Block:
         }.items():
             rows[figure][source] = value
         rows.problems[source] = ""
+
+
+def _is_linear_for_all(target: FitTarget, rng: np.random.Generator) -> bool:
+    """The first source's model may be straight only by its own constants, x or priors."""
+    here, there = target.draw_inside(rng, 2).T
+    line = here[:, None] + np.outer(target.linear * (there - here), (0, 0.375, 1))
+    values, count = target.parameters.values(line), target.sources
+    (term,) = target.likelihood.terms.values()
+    curves = in_chunks(term, "predict", np.tile(values, count), np.arange(count).repeat(3))
+    start, between, end = np.nan_to_num(curves).reshape(count, 3, -1).swapaxes(0, 1)
+    size = np.maximum(np.abs(start), np.abs(end)).max(axis=1, keepdims=True)
+    return bool((np.abs(between - 0.625 * start - 0.375 * end) <= 1e-9 * size).all())
+
+
+def _recheck(target: FitTarget, peaks: Peaks, bulk: Bulk) -> None:
+    """Hold a batch of every source against single calls: one alone may turn an ``if z.any()``."""
+    (term,) = target.likelihood.terms.values()
+    points = np.where(bulk.done[:, None], bulk.chains[:, :, 0, 0], peaks.point[:, 0])
+    sources = np.flatnonzero(bulk.done | (peaks.log_mass[:, 0] > -np.inf))
+    sources = np.resize(sources, probe_rows(term.dataset.shape, max(len(sources), 7)))
+    values = target.parameters.values(points[sources].T)
+    term.function.recheck(term.function.tagged(values, sources))
+
+
+def _off_seams(target: FitTarget, peaks: Peaks) -> Peaks:
+    """Without the lighter part of each mode that the seam of a circle cuts in two."""
+    if not (rows := target.parameters.periodic):
+        return peaks
+    steps = peaks.point[:, :, None] - peaks.point[:, None]
+    turns = np.round(steps[..., rows] / target.width[0, rows])
+    steps[..., rows] -= turns * target.width[0, rows]
+    is_near = ((steps @ peaks.root.mT) ** 2).sum(axis=-1) < _SAME_MODE**2
+    is_part = np.tril(is_near & turns.any(axis=-1)).any(axis=-1)
+    return peaks._replace(log_mass=np.where(is_part, -np.inf, peaks.log_mass))
 
 
 def _reason(error: Exception) -> str:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,24 @@ from credfit.fitting.block import BlockJob
 from credfit.fitting.options import Options, Seed, checked_options
 from credfit.fitting.plan import plan_for
 from credfit.fitting.replay import replay
+from credfit.problem.dataset import Dataset
 from credfit.problem.survey import Survey, as_survey
 from credfit.results.catalogue import Catalogue
 from credfit.results.plan import Plan
 from credfit.results.rows import CUT_SHORT, Rows
-from credfit.running.blocks import Blocks
+from credfit.running.blocks import Blocks, Failure, check_executor
 from credfit.running.watch import SourceWatch
 from credfit.running.workers import keep_temporaries_in_memory
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_PARTS = 8  # of a block that crashes its worker
+
+
+class _Piece(NamedTuple):
+    block: int
+    part: range | None = None  # of its sources, if not all
 
 
 def fit_many(
@@ -53,7 +61,8 @@ def fit_many(
         errors: As in ``fit``. An array has the shape of y, or of one source.
         priors: As in ``fit``. ``credfit.PerSource`` gives each source its own.
         constants: By name, an argument of the model that is known for each source.
-        ids: A name or number for each source, which labels its row.
+        ids: A name or number for each source, which labels its row; by default, the index of
+            a y that is a DataFrame.
         executor: Any ``concurrent.futures`` executor, or a Dask client, in place of local cores.
         store: A folder that keeps each finished block. The same call goes on from it.
         max_seconds: Return after this long, with the unfinished sources marked.
@@ -63,9 +72,10 @@ def fit_many(
         InputError: The data, priors, model or store cannot be used for any source.
     """
     options = checked_options("auto", ess, seed, max_seconds, progress, workers)
+    check_executor(executor)
     survey = as_survey(model, x, y, errors, priors, constants)
     survey.check_data()
-    ids = checked_ids(ids, len(survey))
+    ids = checked_ids(_row_labels(x, y) if ids is None else ids, len(survey))
     shelf: Shelf
     if store is None:
         plan = plan_for(survey, options)
@@ -91,26 +101,54 @@ def fit_blocks(
     count, size = len(survey), plan.block_size
     rows, missing = shelved_rows(shelf, plan, count)
 
-    def job_of(block: int) -> BlockJob:
+    def job_of(piece: _Piece) -> BlockJob:
+        block, part = piece
         own = survey.take(np.arange(block * size, min(count, (block + 1) * size)))
-        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block)
+        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block, part)
+
+    def sources_of(piece: _Piece) -> range:
+        return piece.part or range(min(size, count - piece.block * size))
+
+    def split(piece: _Piece) -> list[_Piece]:
+        own = sources_of(piece)
+        step = -(-len(own) // _PARTS)
+        parts = [_Piece(piece.block, own[i : i + step]) for i in range(0, len(own), step)]
+        return parts if len(own) > 1 else []
 
     left = int(np.count_nonzero(rows.problems == CUT_SHORT))
     if isinstance(shelf, Folder):
         shelf.check_room(plan.bytes_for(left))
     watch = SourceWatch(options.max_seconds, options.progress, count, count - left)
-    blocks = Blocks(job_of, watch, options.workers, executor)
-    with suppress(CutShort, KeyboardInterrupt), closing(watch), closing(blocks.run(missing)) as run:
-        for block, arrays in run:
-            if isinstance(shelf, Folder) and CUT_SHORT in arrays["problems"]:
-                shelf.hold(block, arrays)
-            else:
-                shelf.put(block, arrays)
-            rows.fill(block * size, arrays)
-            watch.finish(len(arrays["problems"]))
-    for block, reason in blocks.failures.items():
-        rows.problems[block * size : (block + 1) * size] = f"{CUT_SHORT}: {reason}"
+    blocks = Blocks[_Piece, dict[str, Any]](job_of, split, watch, options.workers, executor)
+    run = blocks.run([_Piece(block) for block in missing])
+    with suppress(CutShort, KeyboardInterrupt), closing(watch), closing(run):
+        for piece, arrays in run:
+            if isinstance(arrays, Failure) or piece.part:
+                length = len(sources_of(_Piece(piece.block)))
+                arrays = _merged(shelf, plan, piece.block, length, sources_of(piece), arrays)
+            is_whole = not np.char.startswith(arrays["problems"], CUT_SHORT).any()
+            (shelf.put if is_whole else shelf.hold)(piece.block, arrays)
+            rows.fill(piece.block * size, arrays)
+            watch.finish(len(sources_of(piece)))
     return Catalogue.of(survey, plan, shelf, rows, ids, replay)
+
+
+def _merged(
+    shelf: Shelf, plan: Plan, block: int, length: int, part: range, found: Any
+) -> dict[str, Any]:
+    """What the shelf holds of a block, with what has come of one more part."""
+    whole = Rows(length, len(plan.names)).arrays()
+    for row in range(len(plan.names)):
+        whole[f"draws_{row}"] = np.full((length, plan.draws), np.nan)
+    if shelf.get(block, "problems") is not None:
+        whole = {name: shelf.get(block, name) for name in whole}
+    problems = whole["problems"].astype(object)
+    if isinstance(found, Failure):
+        problems[part] = found.reason if found.is_crash else f"{CUT_SHORT}: {found.reason}"
+    else:
+        for name, array in (whole | {"problems": problems}).items():
+            array[part] = found[name][part]
+    return whole | {"problems": problems.astype(str)}
 
 
 def shelved_rows(shelf: Shelf, plan: Plan, count: int) -> tuple[Rows, list[int]]:
@@ -125,11 +163,19 @@ def shelved_rows(shelf: Shelf, plan: Plan, count: int) -> tuple[Rows, list[int]]
     return rows, missing
 
 
+def _row_labels(x: Any, y: Any) -> Any:
+    """A pandas index, so that the summary lines up with the user's own table."""
+    y = x.given["y"] if isinstance(x, Dataset) else y
+    return y.index if hasattr(y, "isna") and hasattr(y, "index") and y.index.nlevels == 1 else None
+
+
 def checked_ids(ids: Any, count: int) -> Any:
     """Whole numbers or text; None where the sources go by their positions."""
     if ids is None:
         return None
     ids = np.array(ids)
+    if ids.dtype == object and all(isinstance(each, int) for each in ids.flat):
+        ids = np.array(ids.tolist())
     if ids.shape != (count,):
         raise InputError(f"ids has shape {ids.shape}, but there are {count} sources")
     return ids if ids.dtype.kind in "iu" else ids.astype(str)

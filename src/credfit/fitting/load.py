@@ -66,6 +66,7 @@ def _load_store(path: str | os.PathLike[str], code: Code) -> Catalogue:
     with _explained(path, code):
         fields = shared_fields(stored, code, rebuild_recalled(stored["recalled"]), _VERBS)
         survey, ids, plan = fields.pop("_survey"), fields.pop("_ids"), Plan(**stored["plan"])
+        survey.notes = stored.get("notes", ())
     rows, _ = shelved_rows(folder, plan, len(survey))
     return Catalogue.of(survey, plan, folder, rows, ids, fields.pop("_replay"), **fields)
 

@@ -1,5 +1,7 @@
 """Try a catalogue's problem on a few sources, so that a mistake shows before the long run."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from credfit.arrays import Indices
@@ -27,7 +29,7 @@ def plan_for(survey: Survey, options: Options) -> Plan:
     if target.unranged.any():
         _refuse_improper(survey)
     size = min(_BLOCK_VALUES * 400 // (target.size * options.ess), _LARGEST_BLOCK)
-    if not target.batched or survey.take(_spread(survey)).together() is None:
+    if not target.batched or not _goes_together(survey):
         size = min(count // _MANY_BLOCKS, 32)
     elif size > _FULL_BLOCK > count // 8:
         size = _FULL_BLOCK
@@ -37,21 +39,32 @@ def plan_for(survey: Survey, options: Options) -> Plan:
     return Plan(parameters.names, units, circles, max(size, 1), options.ess, options.seed, draws)
 
 
+def _goes_together(survey: Survey) -> bool:
+    few = survey.take(_spread(survey))
+    sound = np.delete(np.arange(len(few)), list(few.prior_faults()))
+    with np.errstate(all="ignore"):
+        return few.take(sound).together(may_warp=True) is not None
+
+
 def trial(survey: Survey) -> tuple[int, FitTarget]:
-    """The first of a few sources for which the model can be called, and its target."""
-    failure = None
-    for source in _spread(survey).tolist():
+    return next(trials(survey))
+
+
+def trials(survey: Survey) -> Iterator[tuple[int, FitTarget]]:
+    """Those of a few sources for which the model can be called, and their targets."""
+    sources, failures = _spread(survey).tolist(), []
+    for source in sources:
         try:
             likelihood = survey.likelihood_of(source)
             target = FitTarget(likelihood, likelihood.parameters.hint({}), Monitor())
             with np.errstate(all="ignore"):
                 target.prepare(np.random.default_rng(0), may_batch=True)
         except Exception as error:
-            failure = failure or error
+            failures.append(error)
         else:
-            return source, target
-    assert failure is not None
-    raise failure
+            yield source, target
+    if len(failures) == len(sources):
+        raise failures[0]
 
 
 def _spread(survey: Survey) -> Indices:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,12 @@ from credfit.files.saved.survey import describe_survey
 from credfit.files.saved.values import fingerprint
 from credfit.files.store import begin_store, open_store, tidy_store
 from credfit.fitting.options import Options
-from credfit.fitting.plan import plan_for, trial
+from credfit.fitting.plan import plan_for, trials
 from credfit.problem.survey import Survey
 from credfit.results.origin import origin_of_survey
 from credfit.results.plan import Plan
 from credfit.results.saved.probe import probe, verify_survey
-from credfit.results.saved.recalled import describe_recalled
+from credfit.results.saved.recalled import describe_recalled, rebuild_recalled
 
 _PROBES = 32
 _PARTS = {
@@ -40,6 +41,7 @@ def resume(
     if stored is None:
         plan = plan_for(survey, options)
         description = {"survey": described, "plan": plan._asdict(), "ids": ids}
+        description |= {"notes": survey.notes}
         begin_store(folder, description | {"recalled": describe_recalled(_learned(survey))})
         return plan, folder
     plan = Plan(**stored["plan"])
@@ -51,7 +53,7 @@ def resume(
     changes += [f"ess={plan.ess}"] * (plan.ess != options.ess)
     changes += [f"seed={plan.seed}"] * (is_seeded and plan.seed != options.seed)
     changes += ["another version of credfit"] * (plan.draws != CHAINS * steps_for(plan.ess))
-    if changes or not _is_same_model(survey, stored["recalled"]):
+    if changes or not _is_same_model(survey, rebuild_recalled(stored["recalled"])):
         raise InputError(
             f"the store {os.fspath(path)} was made with {(*changes, 'another model')[0]}; "
             "give a new folder, or delete that one to start again"
@@ -61,17 +63,19 @@ def resume(
 
 
 def _learned(survey: Survey) -> dict[str, Any]:
-    """What tells this model from another, all over one source's prior; and what it is called."""
-    source, target = trial(survey)
-    count = _PROBES if target.batched else _PROBES // 4
-    values = target.parameters.values(target.draw_inside(np.random.default_rng(0), count))
-    probes = {source: probe(target.likelihood, values)}
+    """What tells this model from another, all over a few sources' priors; and what it is called."""
+    probes: dict[int, Any] = {}
+    for source, target in trials(survey):
+        count = _PROBES if target.batched else _PROBES // 4
+        points = target.draw_inside(np.random.default_rng(source), count // (4 if probes else 1))
+        with suppress(Exception):  # a model that raises here has its say in that source's row
+            probes[source] = probe(target.likelihood, target.parameters.values(points))
     return {"probes": probes, "origin": origin_of_survey(survey, source)}
 
 
 def _is_same_model(survey: Survey, recalled: Mapping[str, Any]) -> bool:
     try:
         verify_survey(survey, recalled)
-    except InputError:
+    except Exception:  # the stored one did not raise there
         return False
     return True

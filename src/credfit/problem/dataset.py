@@ -13,7 +13,7 @@ from credfit.errors import InputError
 from credfit.noise import Gaussian, Noise
 from credfit.noise.base import ANY, ERROR_BAR
 from credfit.problem.layout import Layout
-from credfit.problem.per_source import SourceData, own_copy
+from credfit.problem.per_source import PerSource, SourceData, is_table_of_sources, own_copy
 from credfit.problem.points import Points
 from credfit.problem.predictors import arrays_in, as_floats, as_predictors
 from credfit.units import in_unit, unit_of
@@ -73,10 +73,15 @@ class Dataset:
             self.__dict__ = {"given": self.given, "_refusal": str(error)}
 
     def _suits_a_catalogue(self) -> bool:
-        """Whether a matrix or groups, which do not fit the whole of y, fit its first source."""
+        """Whether what does not fit the whole of y, such as a matrix or groups, fits one source."""
         given = self.given
+        if isinstance(given["x"], PerSource) or is_table_of_sources(given["y"]):
+            return True  # the catalogue names any fault
         covariance = getattr(given["errors"], "covariance", None)
-        if all(each is None for each in (covariance, given["calibration"], given["x_errors"])):
+        limits = given["upper_limits"], given["lower_limits"]
+        if all(
+            each is None for each in (covariance, given["calibration"], given["x_errors"])
+        ) and not any(np.ndim(marks) == 1 for marks in limits if marks is not None):
             return False
         with suppress(InputError):
             data = SourceData(given)

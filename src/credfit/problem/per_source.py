@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,34 +31,13 @@ class PerSource:
             )
         self.given, self.settings = given, settings
 
-
-class OwnPriors:
-    """One parameter's prior for each of ``count`` sources, in any form that a fit takes."""
-
-    def __init__(self, marked: PerSource, count: int, name: str) -> None:
-        self.kind: Callable[..., Any] | None = marked.given if marked.settings else None
-        what = f"the prior of {name!r}"
-        if self.kind is not None:
-            self.columns = [column(setting, count, what) for setting in marked.settings]
-            return
-        entries = marked.given
-        if unit_of(entries) is None and hasattr(entries, "__array__"):
-            entries = np.array(entries)
-        if not hasattr(entries, "__len__") or len(entries) != count:
-            raise InputError(f"{what} needs an entry for each of the {count} sources")
-        self.columns = [copy.copy(entries)]
-
-    def __getitem__(self, source: int) -> Any:
-        entries = [each[source] for each in self.columns]
-        return entries[0] if self.kind is None else self.kind(*entries)
-
-    def take(self, rows: Any) -> "OwnPriors":
-        part = copy.copy(self)
-        part.columns = [
-            [each[row] for row in rows] if isinstance(each, list | tuple) else each[rows]
-            for each in self.columns
-        ]
-        return part
+    @property
+    def is_numbers(self) -> bool:
+        """Whether it has a single number for each source."""
+        given = self.given
+        if isinstance(given, list | tuple) or getattr(given, "dtype", None) == np.dtype(object):
+            return all(isinstance(one, Real) or getattr(one, "shape", None) == () for one in given)
+        return getattr(given, "ndim", None) == 1
 
 
 def column(given: Any, count: int, what: str) -> Any:
@@ -72,21 +52,69 @@ def column(given: Any, count: int, what: str) -> Any:
 
 def numbers(given: Any, what: str) -> Any:
     """A copy as floats, with any unit. Rows of different lengths are filled up with NaN."""
+    given = _as_rows(given)
+    if hasattr(given, "colnames"):  # an astropy table, with a column for each point
+        return numbers([given[name] for name in given.colnames], what).T
     unit = unit_of(given)
     given = in_unit(given, unit, what)
-    if isinstance(given, list | tuple) and all(np.ndim(row) == 1 for row in given):
-        lengths = [len(row) for row in given]
-        table = np.full((len(given), max(lengths, default=0)), np.nan)
+    if (lengths := _lengths(given)) is not None:
+        table = np.full((len(given), max(lengths)), np.nan)
         for row, length, own in zip(table, lengths, given, strict=True):
             row[:length] = as_floats(own, what)
         return with_unit(table, unit)
     return with_unit(as_floats(given, what), unit)
 
 
+def is_table_of_sources(y: Any) -> bool:
+    """Whether y comes in a form that only a catalogue takes."""
+    return hasattr(y, "colnames") or _as_rows(y) is not y
+
+
+def _as_rows(given: Any) -> Any:
+    """A column whose cells are arrays, as a group-by or a file gives it, becomes a list."""
+    is_nested = getattr(given, "dtype", None) == np.dtype(object) and np.ndim(given) == 1
+    if not (is_nested and all(np.ndim(cell) for cell in given)):
+        return given
+    return [with_unit(np.asanyarray(cell), unit_of(given)) for cell in given]
+
+
+def _lengths(given: Any) -> list[int] | None:
+    """Of each row, if it is a list of rows."""
+    given = _as_rows(given)
+    if isinstance(given, list | tuple) and given and all(np.ndim(row) == 1 for row in given):
+        return [len(row) for row in given]
+    return None
+
+
+def _refuse_uneven(given: Mapping[str, Any]) -> None:
+    """Filling up a short row would hide that its values no longer go with their x."""
+    if (points := _lengths(given["y"])) is None:
+        return
+    if not isinstance(given["x"], PerSource):
+        if len(set(points)) > 1 and given["x"] is not None:
+            raise InputError(
+                f"the rows of y have {min(points)} to {max(points)} values, but share one x. Mark "
+                "a missing point with NaN, or give each source its x: credfit.PerSource(x)"
+            )
+        return
+    x = given["x"].given
+    others = list(x.values() if isinstance(x, Mapping) else x if isinstance(x, tuple) else [x])
+    named = [("x", each) for each in others if len(set(points)) > 1]
+    for name, other in [*named, *((k, v) for k, v in given.items() if k not in _SHARED)]:
+        lengths = _lengths(other) or points
+        if len(lengths) == len(points) and lengths != points and max(lengths) > 1:
+            source = int(np.not_equal(lengths, points).argmax())
+            raise InputError(
+                f"source {source} (counting from 0) has {points[source]} values in y, "
+                f"but {lengths[source]} in {name}"
+            )
+
+
 class SourceData:
     """The arguments of a Dataset, whose ``y`` has the sources on its first axis."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
+        _refuse_uneven(given)
         self.y = numbers(given["y"], "y")
         if not self.y.ndim or not self.y.size:
             raise InputError("y needs a first axis for the sources, and at least one point")
@@ -129,13 +157,15 @@ class SourceData:
         """The arguments of that source's own Dataset, without what filled up a short row."""
         part = self.take(source)
         x, calibration = part.arguments["x"], part.arguments.get("calibration")
-        if (
-            self.own_x
-            and getattr(x, "shape", None) == part.y.shape[:1] == part.y.shape
-            and calibration is None
-        ):
-            kept = ~np.isnan(np.asarray(x))
-            part.y, part.arguments["x"] = part.y[kept], x[kept]
+        if self.own_x and part.y.ndim == 1 and calibration is None:
+            kept = np.ones(part.y.shape, dtype=bool)
+            for array in arrays_in(x):
+                if array.shape[-1:] == kept.shape:
+                    kept &= ~np.isnan(np.asarray(array)).reshape(-1, len(kept)).any(axis=0)
+            part.y = part.y[kept]
+            part.arguments["x"] = map_arrays(
+                x, lambda array: array[..., kept] if array.shape[-1:] == kept.shape else array
+            )
             part._change(lambda array, axes: _cut(array, kept, axes - 1))
         return part.arguments | {"y": part.y}
 
@@ -167,9 +197,14 @@ class SourceData:
             return getattr(type(given), "_make", tuple)(self._own_x(part) for part in given)
         x = numbers(given, "x")
         if x.shape[:1] != self.y.shape[:1]:
-            raise InputError(f"x has shape {x.shape}, but y has {len(self)} sources")
+            raise InputError(
+                f"x has shape {x.shape}, but y has {len(self)} sources. In PerSource, a list has "
+                "an entry for each source, and a tuple has one for each predictor"
+            )
         if x.shape == self.y.shape:
             self.y[np.isnan(x)] = np.nan
+        elif self.y.ndim == 2 and x.ndim == 3 and x.shape[2] == self.y.shape[1]:
+            self.y[np.isnan(x).any(axis=1)] = np.nan
         return x[:, None] if x.ndim == 1 else x
 
     def _refuse_unmarked(self, x: Any) -> None:
@@ -206,7 +241,10 @@ def own_copy(value: Any) -> Any:
         return _converted(value, "", lambda array, _: copy.copy(array))
     if isinstance(value, PerSource):
         return PerSource(map_arrays(value.given, copy.copy))
-    return map_arrays(value, copy.copy) if isinstance(value, tuple | Mapping) else copy.copy(value)
+    is_nested = isinstance(value, tuple | Mapping) or (
+        isinstance(value, list) and isinstance(next(iter(value), None), list | np.ndarray)
+    )
+    return map_arrays(value, copy.copy) if is_nested else copy.copy(value)
 
 
 def _with_units(x: Any, units: list[Any]) -> Any:

@@ -11,46 +11,33 @@ from credfit.problem.model import Model
 from credfit.problem.parameters import Parameters
 from credfit.problem.points import FEW_POINTS
 from credfit.problem.predictors import map_arrays
+from credfit.problem.prior_maps import Stretch, Warp
 from credfit.problem.signature import Signature
 
 
-class Stretch(NamedTuple):
-    """The straight map that carries the first source's prior of a parameter onto each source's.
-
-    The engine then sees one prior for them all, and the evidence stays as it is.
-    """
-
-    offset: Floats  # (sources,), in the prior's coordinate
-    scale: Floats
-    logarithmic: bool
-
-    def __call__(self, values: Any, sources: Any) -> Any:
-        if self.logarithmic:
-            return np.exp(self.offset[sources] + self.scale[sources] * np.log(values))
-        return self.offset[sources] + self.scale[sources] * values
-
-    def inverse(self) -> "Stretch":
-        return Stretch(-self.offset / self.scale, 1 / self.scale, self.logarithmic)
-
-
 class Differences(NamedTuple):
-    """Every array has the ``count`` sources on its first axis."""
+    """Every array has the sources on its first axis."""
 
-    count: int
+    sources: int
     x: Any  # None if they share it
     constants: Mapping[str, Floats]
     stretches: Mapping[str, Stretch]
+    warps: Mapping[str, Warp]
+
+    @property
+    def maps(self) -> dict[str, Stretch | Warp]:
+        return {**self.stretches, **self.warps}
 
     @property
     def any(self) -> bool:
-        return self.x is not None or bool(self.constants or self.stretches)
+        return self.x is not None or bool(self.constants or self.stretches or self.warps)
 
     def own_values(self, parameters: Parameters, values: Floats, sources: Indices) -> Floats:
-        """Values (sources, parameters, count) under the first source's priors, under their own."""
-        values = values.copy() if self.stretches else values
-        for name, stretch in self.stretches.items():
+        """Values (sources, parameters, count) under the shared priors, under their own."""
+        values = values.copy() if self.maps else values
+        for name, onto_own in self.maps.items():
             row = parameters.slots[name]
-            values[:, row] = stretch(values[:, row], sources[:, None])
+            values[:, row] = onto_own(values[:, row], sources[:, None])
         return values
 
 
@@ -95,7 +82,7 @@ class SourceModel(Model):
         if len(values) > len(self.parameters.names):
             return values
         rows = values.shape[1]
-        return self.tagged(values, np.arange(rows) * self._own.count // rows)
+        return self.tagged(values, np.arange(rows) * self._own.sources // rows)
 
     def _call_batch(self, values: Floats, layout: str) -> Floats:
         if layout != "apart":
@@ -112,8 +99,8 @@ class SourceModel(Model):
             tags = values[-1].value if type(values[-1]) is Dual else values[-1]
             sources = tags.astype(np.intp)
             arguments |= {name: each[sources] for name, each in own.constants.items()}
-            for name, stretch in own.stretches.items():
-                arguments[name] = stretch(arguments[name], sources)
+            for name, onto_own in own.maps.items():
+                arguments[name] = onto_own(arguments[name], sources)
             if own.x is not None:
                 x = map_arrays(own.x, lambda array: _of(array, sources))
         return self.signature.call((x,), arguments)

@@ -10,40 +10,48 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.errors import InputError
 from credfit.noise import Noise
-from credfit.priors import LogNormal, LogUniform, Normal, Prior, Uniform
-from credfit.priors.adapters import as_prior
+from credfit.priors import Constraint, Normal, Prior
 from credfit.priors.base import Relation
 from credfit.problem.calibration import as_calibration
 from credfit.problem.dataset import Dataset, Sources
 from credfit.problem.given_priors import GivenPriors
 from credfit.problem.layout import Layout
 from credfit.problem.measurements import Measurements
+from credfit.problem.own_priors import OwnPriors
 from credfit.problem.part import Part
-from credfit.problem.per_source import OwnPriors, PerSource, SourceData, column
-from credfit.problem.predictors import as_predictors, map_arrays
+from credfit.problem.per_source import PerSource, SourceData, column
+from credfit.problem.predictors import arrays_in, as_predictors, map_arrays
+from credfit.problem.prior_maps import Warp, stretch_onto
 from credfit.problem.signature import Signature, by_name, check_names
-from credfit.problem.source_model import Differences, SourceModel, Stretch
+from credfit.problem.source_model import Differences, SourceModel
 from credfit.problem.statement import state
-from credfit.units import conversion, unit_of
+from credfit.units import with_unit
 
 NO_DATA = "it has no data"
 
 
 class Survey:
-    """``priors`` holds those that all sources share, and ``own_priors`` the others."""
+    """``priors`` holds those that all sources share, and ``own_priors`` the others.
+
+    A prior that fixes a parameter at a number for each source is among the ``constants``.
+    """
+
+    notes: tuple[str, ...] = ()
 
     def __init__(
         self, model: Callable[..., Any], data: SourceData, priors: Any, constants: Any
     ) -> None:
         self.model, self.data, count = model, data, len(data)
         priors, constants = by_name(priors, "priors"), by_name(constants, "constants")
-        if twice := constants.keys() & GivenPriors(_shared(priors)).single.keys():
+        if twice := constants.keys() & {*priors, *GivenPriors(_shared(priors)).single}:
             raise InputError(f"{min(twice)!r} has both a prior and an entry in constants")
         self.priors = _shared(priors)
+        own = {name: given for name, given in priors.items() if name not in self.priors}
+        constants = {**constants, **{name: each for name, each in own.items() if each.is_numbers}}
         self.own_priors = {
             name: OwnPriors(given, count, name)
-            for name, given in priors.items()
-            if name not in self.priors
+            for name, given in own.items()
+            if name not in constants
         }
         self.constants = {
             name: column(getattr(given, "given", given), count, f"the constant {name!r}")
@@ -73,15 +81,18 @@ class Survey:
         for name, values in self.constants.items():
             for source in np.flatnonzero(~np.isfinite(values)).tolist():
                 found.setdefault(source, f"its constant {name!r} is {values[source]}")
+        for name, own in self.own_priors.items():
+            for source in own.undefined():
+                found.setdefault(source, f"its prior of {name!r} has a setting that is NaN")
         return found
 
     def check_data(self) -> None:
         """Refuse bad errors or limits now, naming the source, rather than hours into a run."""
-        arguments = self.data.arguments | {"x": None, "x_errors": None, "xy_correlation": None}
-        if getattr(noise := arguments["errors"], "covariance", None) is not None:
+        arguments = self.data.arguments | {"x_errors": None, "xy_correlation": None}
+        if getattr(arguments["errors"], "covariance", None) is not None:
             return  # factorising each source's matrix is a large part of the work itself
-        shared_x = {} if self.data.own_x else {"x": self.data.arguments["x"]}
-        Sources(y=self.data.y, **arguments | shared_x | {"errors": noise, "x_components": 1})
+        arguments |= {"x": None if self.data.own_x else arguments["x"], "x_components": 1}
+        Sources(y=self.data.y, **arguments)
 
     def priors_of(self, source: int) -> dict[Any, Any]:
         """As a fit of that source alone would be given them, constants included."""
@@ -96,47 +107,81 @@ class Survey:
         part, priors = self.alone(source)
         return state([part], priors, {}, logarithms=True)[0]
 
-    def together(self) -> tuple[Measurements, Differences] | None:
-        """The likelihood of all the sources at once; None if they differ too much for that."""
+    def prior_faults(self) -> dict[int, str]:
+        """The sources whose own priors cannot be made, which takes making them all."""
+        return {source: why for own in self.own_priors.values() for source, why in own.faults()}
+
+    def together(self, *, may_warp: bool = False) -> tuple[Measurements, Differences] | None:
+        """The likelihood of all the sources at once; None if they differ too much for that.
+
+        Whoever says ``may_warp`` must apply each warp's correction.
+        """
         arguments = dict(self.data.arguments)
-        is_own = bool(self.constants or self.own_priors)
-        is_tied = any(isinstance(given, Relation) for given in self.priors.values())
-        if arguments.get("x_errors") is not None or not self._of_model or (is_own and is_tied):
+        if arguments.get("x_errors") is not None or not self._of_model or self._is_tied():
             return None
-        stretches = {name: _stretch(name, own, len(self)) for name, own in self.own_priors.items()}
+        priors, stretches, warps = self.priors_of(0), {}, {}
+        for name, own in self.own_priors.items():
+            made = [prior for prior in own.made() if isinstance(prior, Prior)]
+            if len(made) < len(self):
+                return None
+            if (stretch := stretch_onto(made)) is not None:
+                stretches[name] = stretch
+            elif may_warp and Warp.suits(made):
+                warps[name] = Warp(made)
+                priors[name] = Normal(*with_unit(np.array([0.0, 1.0]), made[0].unit))
+            else:
+                return None
         own_x = None
         if self.data.own_x:
             whole = map_arrays(arguments["x"], _without_gaps)
             own_x, arguments["x"] = as_predictors(whole)[0], map_arrays(whole, lambda a: a[0])
         dataset = Sources(y=self.data.y, **arguments)
-        if None in stretches.values() or self._has_own_defaults(dataset):
+        if self._has_own_defaults(dataset):
             return None
         constants = {name: np.asarray(values) for name, values in self.constants.items()}
-        differences = Differences(len(self), own_x, constants, stretches)  # type: ignore[arg-type]
+        differences = Differences(len(self), own_x, constants, stretches, warps)
         part = Part("", self.model, dataset, bind=partial(SourceModel, differences))
-        return state([part], GivenPriors(self.priors_of(0)), {}, logarithms=True)[0], differences
+        return state([part], GivenPriors(priors), {}, logarithms=True)[0], differences
 
     def ignores_gaps(
         self, together: Measurements, differences: Differences, sources: Indices, values: Floats
     ) -> bool:
-        """Whether filling up the x of the shortest of these sources leaves its fit as it was.
+        """Whether filling up x leaves the fit as it was, for those with most gaps of each kind.
 
         ``values`` are (sources, parameters, count), as ``together`` takes them.
         """
-        if not self.data.own_x:
-            return True
-        row = self.data.counts[sources].argmin(keepdims=True)
-        source, values = sources[row], values[row, :, :3]
-        own = differences.own_values(together.parameters, values, source)[0]
-        alone = self.likelihood_of(int(source[0]))
-        alone.bind(own)
-        return np.allclose(together(values[0], source.repeat(3)), alone(own), 1e-9, 1e-4)
+        rows = set()
+        for x in arrays_in(self.data.arguments["x"]) if self.data.own_x else ():
+            gaps = np.isnan(np.asarray(x)[sources]).reshape(len(sources), -1)
+            inner = gaps[:, :-1] & ~gaps[:, 1:]
+            for counts in gaps.sum(axis=1), inner.sum(axis=1), gaps[:, 0]:
+                rows |= {int(counts.argmax())} if counts.any() else set()
+        for row in sorted(rows):
+            source, shared = sources[[row]], values[[row], :, :3]
+            own = differences.own_values(together.parameters, shared, source)[0]
+            alone = self.likelihood_of(int(source[0]))
+            alone.bind(own)
+            if not np.allclose(together(shared[0], source.repeat(3)), alone(own), 1e-9, 1e-4):
+                return False
+        return True
+
+    def _is_tied(self) -> bool:
+        """Whether a shared order or constraint takes in something that differs by source."""
+        own = {*self.constants, *self.own_priors}
+        for key, given in self.priors.items():
+            if isinstance(given, Constraint):
+                key = Signature(given.condition, own).names
+            if isinstance(given, Relation) and own.intersection(key):
+                return True
+        return False
 
     def _has_own_defaults(self, dataset: Dataset) -> bool:
         """Whether the noise would derive a prior from each source's own errors."""
         settings = {**dataset.noise.settings, **dataset.points.settings}
         arrays = {name: 2 * value for name, value in settings.items() if np.ndim(value)}
-        if all(np.ptp(value) == 0 for value in arrays.values()):
+        if all(np.ptp(value) == 0 for value in arrays.values()) or (
+            dataset.layout.present is None and all(value.ndim == 1 for value in arrays.values())
+        ):
             return False
         prior = dataset.noise.default_prior
         return any(
@@ -167,7 +212,9 @@ def as_survey(
         return Survey(model, SourceData({"x": x, "y": y, "errors": errors}), priors, constants)
     if y is not None or errors is not None:
         raise InputError("a Dataset already holds y and the errors; give neither beside it")
-    return Survey(model, SourceData(x.given), priors, constants)
+    survey = Survey(model, SourceData(x.given), priors, constants)
+    survey.notes = x.notes
+    return survey
 
 
 def _shared(priors: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -180,27 +227,3 @@ def _without_gaps(x: Any) -> Any:
     known = ~np.isnan(rows)
     places = np.where(known, np.arange(rows.shape[1]), known.argmax(axis=1)[:, None])
     return np.take_along_axis(rows, np.maximum.accumulate(places, axis=1), axis=1).reshape(x.shape)
-
-
-def _stretch(name: str, own: OwnPriors, count: int) -> Stretch | None:
-    """None unless the priors are all of one kind, and differ only in place and size."""
-    given = [own[source] for source in range(count)]
-    priors = [as_prior(name, each) for each in given]
-    first = priors[0]
-    if not isinstance(first, Uniform | Normal | LogNormal) or first.periodic:
-        return None
-    if any(type(prior) is not type(first) for prior in priors):
-        return None
-    if any(conversion(unit_of(each), unit_of(given[0]), name) != 1 for each in given):
-        return None
-    places, sizes = np.array([(_place(prior), prior.width) for prior in priors]).T  # type: ignore[union-attr,arg-type]
-    if not np.isfinite(sizes).all():
-        return None
-    scale: Floats = sizes / sizes[0]
-    return Stretch(places - scale * places[0], scale, isinstance(first, LogUniform | LogNormal))
-
-
-def _place(prior: Prior) -> float:
-    if isinstance(prior, Uniform):
-        return prior.bounds[0]
-    return prior.mean if isinstance(prior, Normal) else float(np.log(prior.median))  # type: ignore[attr-defined]

@@ -1,6 +1,7 @@
 """The result of fitting many sources."""
 
 import os
+import pickle
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -48,6 +49,15 @@ class Column(NamedTuple):
     unit: Any
     function: Callable[..., Any] | None = None  # of a derived quantity
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        import cloudpickle
+
+        return _column, (cloudpickle.dumps(self.function), *self[:-1])  # it may be a lambda
+
+
+def _column(function: bytes, *fields: Any) -> Column:
+    return Column._make([*fields, pickle.loads(function)])
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Catalogue(Reportable, Result):
@@ -81,6 +91,7 @@ class Catalogue(Reportable, Result):
             for row, name in enumerate(plan.names)
         }
         rows.problems.flags.writeable = rows.figures.flags.writeable = False
+        more = {"notes": survey.notes} | more
         return cls(rows.problems, rows.figures, columns, ids, survey, plan, replay, **more)
 
     def __len__(self) -> int:
@@ -143,12 +154,8 @@ class Catalogue(Reportable, Result):
         for row, (name, own) in enumerate(self._columns.items()):
             found = dict(zip(STATISTICS, own.statistics.T, strict=True))
             if checked_level(level) != 0.95 or shortest:
-                circle = {0: self._plan.circles[row]} if row in self._plan.circles else {}
-                pieces = [
-                    summarise(piece[:, None], circle, level, shortest=shortest)
-                    for piece in self._pieces(name, np.ones(len(self), dtype=bool))
-                ]
-                found |= {end: np.vstack([p[end] for p in pieces])[:, 0] for end in ("low", "high")}
+                ends = self._ranges(row, name, level, shortest)
+                found |= dict(zip(("low", "high"), ends, strict=True))
             columns |= {f"{name}_{statistic}": values for statistic, values in found.items()}
         columns["points"] = self._survey.data.counts
         columns |= {figure: self._figure(figure) for figure in FIGURES if figure != "evaluations"}
@@ -157,6 +164,21 @@ class Catalogue(Reportable, Result):
         columns["ess"] = np.min(ess[: len(self._plan.names)], axis=0)
         columns |= {"converged": self.converged, "problem": self.problems}
         return pd.DataFrame(columns, index=pd.Index(self.ids, name="source"))
+
+    def _ranges(self, row: int, name: str, level: float, shortest: bool) -> Floats:
+        """(2, sources). A periodic parameter's circle may be each source's own."""
+        own, circles = self._survey.own_priors.get(name), self._plan.circles
+        ends, first = np.full((2, len(self)), np.nan), 0
+        for piece in self._pieces(name, np.ones(len(self), dtype=bool)):
+            by_source = own is not None and row in circles
+            for draws in piece[:, None] if by_source else [piece]:
+                circle = {0: circles[row]} if row in circles else {}
+                if own is not None and circle and not self.problems[first]:
+                    circle = {0: own[first].support}
+                found = summarise(draws[:, None], circle, level, shortest=shortest)
+                ends[:, first : first + len(draws)] = found["low"][:, 0], found["high"][:, 0]
+                first += len(draws)
+        return ends
 
     def write(self, path: str | os.PathLike[str], level: float = 0.95) -> Path:
         """The summary, as CSV, ECSV, FITS or Parquet according to the file's ending."""

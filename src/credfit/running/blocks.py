@@ -3,15 +3,16 @@
 import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from credfit.errors import InputError
 from credfit.running.watch import Watch
 from credfit.running.workers import keep_temporaries_in_memory, local_pool
 
+_Block = TypeVar("_Block", bound=Hashable)
 _Result = TypeVar("_Result")
 Job = Callable[[Watch], _Result]
 
@@ -22,71 +23,78 @@ _QUEUED_FOR_EXECUTOR = 512
 _POLL = 0.2  # seconds between looks at the clock
 
 
-class Blocks(Generic[_Result]):
-    """``job_of`` makes a block's job. ``failures`` says why some gave no result."""
+class Failure(NamedTuple):
+    """Why a block gave no result."""
+
+    reason: str
+    is_crash: bool = False  # it kills every worker that takes it
+
+
+class Blocks(Generic[_Block, _Result]):
+    """``job_of`` makes a block's job. One that crashes workers is ``split``, while it can be."""
 
     def __init__(
         self,
-        job_of: Callable[[int], Job[_Result]],
+        job_of: Callable[[_Block], Job[_Result]],
+        split: Callable[[_Block], Sequence[_Block]],
         watch: Watch,
         workers: int | None,
         executor: Any,
     ) -> None:
-        if executor is not None and not hasattr(executor, "submit"):
-            raise InputError(f"executor must be a concurrent.futures executor, not {executor!r}")
-        self._job_of, self._watch, self._workers = job_of, watch, workers
+        self._job_of, self._split, self._watch, self._workers = job_of, split, watch, workers
         # A Dask client's own futures are not those of the standard library.
         self._executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
-        self.failures: dict[int, str] = {}
+        self._waiting: deque[_Block] = deque()
+        self._tries: Counter[_Block] = Counter()
 
-    def run(self, blocks: Sequence[int]) -> Iterator[tuple[int, _Result]]:
+    def run(
+        self, blocks: Sequence[_Block]
+    ) -> Generator[tuple[_Block, _Result | Failure], None, None]:
         """Each block's result, as it finishes. Raises CutShort when the time is up."""
-        waiting = deque(blocks)
+        waiting = self._waiting = deque(blocks)
         if self._executor is not None:
-            yield from self._share(waiting, self._executor, _QUEUED_FOR_EXECUTOR)
+            yield from self._share(self._executor, _QUEUED_FOR_EXECUTOR)
+            for block in waiting:
+                yield block, Failure("the executor broke before it had its turn")
             return
         is_long = len(waiting) >= _SURELY_LONG
         while waiting:
-            if is_long and len(waiting) > 1 and self._workers != 1:
-                yield from self._share_locally(waiting)
+            if self._workers != 1 and (self._workers or (is_long and len(waiting) > 1)):
+                yield from self._share_locally()
                 continue
             self._watch.advance(0)
             started, block = time.perf_counter(), waiting.popleft()
             yield block, self._job_of(block)(self._watch)
             is_long = (time.perf_counter() - started) * len(waiting) > _WORTH_STARTING
 
-    def _share_locally(self, waiting: deque[int]) -> Iterator[tuple[int, _Result]]:
+    def _share_locally(self) -> Iterator[tuple[_Block, _Result | Failure]]:
         """Falls back on this process for a model that cannot be sent to another."""
         import loky
 
-        count = min(self._workers or loky.cpu_count(), len(waiting))
-        payload = _packed(self._job_of(waiting[0]))
-        if count == 1 or not isinstance(payload, bytes):
+        cores = self._workers or loky.cpu_count()
+        payload = _packed(self._job_of(self._waiting[0]))
+        if cores == 1 or not isinstance(payload, bytes):
             self._workers = 1
             return
-        tries: Counter[int] = Counter()
-        while waiting:
-            pool = local_pool(count)
+        while self._waiting:
+            pool = local_pool(count := min(cores, len(self._waiting)))
             try:
-                if not pool.submit(_unpacks, payload).result():
+                if not self._tries and not pool.submit(_unpacks, payload).result():
                     self._workers = 1
                     return
-                # After a crash, blocks go one at a time until its cause is known.
-                yield from self._share(waiting, pool, 2 * count, tries)
+                yield from self._share(pool, 2 * count)
             finally:
                 pool.shutdown(kill_workers=True)
 
-    def _share(
-        self, waiting: deque[int], executor: Any, queued: int, crashes: Counter[int] | None = None
-    ) -> Iterator[tuple[int, _Result]]:
-        """With ``crashes`` to count them in, return when the pool breaks, for a new one."""
-        running: dict[futures.Future[_Result], int] = {}
-        tries = Counter() if crashes is None else crashes
-        is_broken = False
+    def _share(self, executor: Any, queued: int) -> Iterator[tuple[_Block, _Result | Failure]]:
+        """Until nothing is waiting, or the executor breaks."""
+        running: dict[futures.Future[_Result], _Block] = {}
+        waiting, is_broken = self._waiting, False
         try:
             while running or (waiting and not is_broken):
                 while waiting and not is_broken and len(running) < queued:
-                    if crashes and running and any(map(crashes.get, running.values())):
+                    # A crash fails all that a local pool holds, so a suspect runs by itself.
+                    if self._executor is None and any(map(self._tries.get, running.values())):
                         break
                     try:
                         task = executor.submit(_run, _packed(self._job_of(waiting[0])))
@@ -98,25 +106,37 @@ class Blocks(Generic[_Result]):
                 while done:
                     block = running.pop(task := done.pop())
                     try:
-                        yield block, task.result()
+                        result = task.result()
                     except (Exception, futures.CancelledError) as error:
                         is_broken |= isinstance(error, futures.BrokenExecutor)
-                        tries[block] += 1
-                        if tries[block] < _TRIES:
-                            waiting.appendleft(block)
-                        else:
-                            self.failures[block] = _reason(error)
+                        yield from self._failed(block, error)
+                    else:
+                        yield block, result
                 self._watch.advance(0)
         finally:
             for task in running:
                 task.cancel()
-        if crashes is None:
-            self.failures |= dict.fromkeys(waiting, "the executor broke before it had its turn")
+
+    def _failed(self, block: _Block, error: BaseException) -> Iterator[tuple[_Block, Failure]]:
+        self._tries[block] += 1
+        if self._tries[block] < _TRIES:
+            self._waiting.appendleft(block)
+            return
+        name = type(error).__name__
+        is_crash = isinstance(error, futures.BrokenExecutor) or name == "KilledWorker"  # Dask's
+        if is_crash and (parts := self._split(block)):
+            self._waiting.extendleft(parts)
+            self._tries.update(dict.fromkeys(parts, _TRIES - 1))
+        elif is_crash:
+            yield block, Failure("fitting it crashed the worker, or ran out of memory", True)
+        else:
+            first_line = str(error).partition("\n")[0]
+            yield block, Failure(f"the worker that had it failed ({name}: {first_line})")
 
 
-def _reason(error: BaseException) -> str:
-    first_line = str(error).partition("\n")[0]
-    return f"the worker that had it failed ({type(error).__name__}: {first_line})"
+def check_executor(executor: Any) -> None:
+    if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+        raise InputError(f"executor must be a concurrent.futures executor, not {executor!r}")
 
 
 def _packed(job: Job[_Result]) -> "bytes | Job[_Result]":

@@ -9,7 +9,8 @@ from credfit import priors
 from credfit.files.saved.datasets import describe_arguments
 from credfit.files.saved.priors import describe_prior, describe_priors, rebuild_prior
 from credfit.files.saved.unsaved import arguments_of
-from credfit.problem.per_source import OwnPriors, PerSource, SourceData
+from credfit.problem.own_priors import OwnPriors
+from credfit.problem.per_source import PerSource, SourceData
 from credfit.problem.survey import Survey
 
 _MADE_FROM_COLUMNS = "Uniform", "LogUniform", "Periodic", "Normal", "LogNormal"
@@ -48,7 +49,9 @@ def _describe_own(own: OwnPriors, count: int) -> dict[str, Any]:
     entries = own.columns[0]
     if own.kind is None and isinstance(entries, np.ndarray) and entries.dtype != object:
         return {"kind": "numbers", "columns": own.columns}
-    return {"kind": "each", "columns": [describe_prior(own[source]) for source in range(count)]}
+    faulty = dict(own.faults())
+    each = [describe_prior(None if source in faulty else own[source]) for source in range(count)]
+    return {"kind": "each", "columns": each}
 
 
 def _rebuild_own(kind: str, columns: list[Any]) -> PerSource:
