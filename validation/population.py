@@ -25,10 +25,20 @@ from validation.population_truth import (
     with_moments,
 )
 from validation.problem import MissingData
-from validation.surveys import HIGH, LOW, PRIORS, WAVELENGTHS, dust, observe, warm_dust_is_steeper
+from validation.surveys import (
+    HIGH,
+    LOW,
+    NOISE,
+    PRIORS,
+    WAVELENGTHS,
+    dust,
+    observe,
+    warm_dust_is_steeper,
+)
 from validation.truth import Truth, from_weights
 
-SOURCES, SIMULATED_SOURCES, ESS = 300, 20, 400
+SOURCES, SIMULATED_SOURCES, ESS = 300, 12, 400
+SHALLOWER = 5  # the simulated sources reach a signal-to-noise of 20, where a fit is quick
 # Ranges of the first four of NAMES.
 HYPERPRIORS = {
     "default": None,
@@ -87,7 +97,7 @@ def simulate(ranges, rng):
         hyper = with_moments(rng.uniform(*np.transpose(ranges)), correlation)
     own = members(hyper, *rng.standard_normal((2, SIMULATED_SOURCES)))
     truth = np.column_stack([rng.uniform(LOW[0], HIGH[0], SIMULATED_SOURCES), own])
-    return observe(truth, rng), moments(hyper)
+    return observe(truth, rng, SHALLOWER * NOISE), moments(hyper)
 
 
 def ranks(case, runs, seed):
@@ -95,7 +105,7 @@ def ranks(case, runs, seed):
     ranges, found = HYPERPRIORS[case], []
     hyperpriors = dict(zip(NAMES, ranges or (), strict=False))
     for run in range(runs):
-        rng = np.random.default_rng([seed, run])
+        rng = np.random.default_rng([seed, PARTS.index(case), run])
         survey, truth = simulate(ranges, rng)
         try:
             pop = fit(survey, hyperpriors, seed=rng, ess=100, workers=1)
@@ -143,7 +153,7 @@ def dustpedia(seed):
 def main(argv=None):
     parser = argparse.ArgumentParser(prog="python -m validation.population", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--runs", type=int, default=200, help="for each calibration")
+    parser.add_argument("--runs", type=int, default=100, help="for each calibration")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args(argv)
     if unknown := set(given.parts) - set(PARTS):

@@ -60,6 +60,6 @@ def nuts(survey, centred, warm_up, target_accept, seed):
 def long_run(survey, seed, warm_up=1000, draws=20_000):
     """Hyperparameters (1, draws, 5) from one non-centred chain."""
     with jax.enable_x64():
-        step, state = nuts(survey, False, warm_up, 0.9, seed)
+        step, state = nuts(survey, False, warm_up, 0.97, seed)
         _, found = jax.lax.scan(lambda state, _: step(state), state, length=warm_up + draws)
         return np.asarray(found[warm_up:]).swapaxes(0, 1)

@@ -33,11 +33,11 @@ class Survey:
         return Survey(self.y[sources], self.errors[sources], self.truth[sources])
 
 
-def observe(truth, rng):
+def observe(truth, rng, noise=NOISE):
     """The depth varies from source to source, and says nothing about their parameters."""
-    depths, noise = rng.spawn(2)
-    errors = NOISE * depths.uniform(0.8, 1.25, (len(truth), 1))
-    return Survey(noise.normal(dust(WAVELENGTHS, *truth.T[..., None]), errors), errors, truth)
+    depths, scatter = rng.spawn(2)
+    errors = noise * depths.uniform(0.8, 1.25, (len(truth), 1))
+    return Survey(scatter.normal(dust(WAVELENGTHS, *truth.T[..., None]), errors), errors, truth)
 
 
 def from_the_prior(sources, seed=0):
