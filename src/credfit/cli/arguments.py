@@ -92,7 +92,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in _COMMANDS.items():
-        _describe(commands, name, command)
+        _describe(commands, name, command, is_chosen=name in words)
     arguments, extra = parser.parse_known_args(_shield_minus_signs(words))
     if extra:
         commands.choices[arguments.command].error(
@@ -103,7 +103,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
-def _describe(commands: Any, name: str, command: _Command) -> None:
+def _describe(commands: Any, name: str, command: _Command, *, is_chosen: bool) -> None:
     fits = name != "show"
     parser = commands.add_parser(
         name,
@@ -115,6 +115,8 @@ def _describe(commands: Any, name: str, command: _Command) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    if not is_chosen:  # its many options would only slow the start
+        return
     tables = "CSV or other text, xlsx, Parquet, ECSV, FITS, VOTable, IPAC, MRT or LaTeX"
     parser.add_argument(
         "file", metavar="FILE", type=_unshielded, help=tables if fits else "as written by --save"

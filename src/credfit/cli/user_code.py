@@ -2,7 +2,6 @@
 
 import re
 import sys
-import traceback
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
@@ -46,6 +45,8 @@ def _run(file: Path, source: bytes) -> ModuleType:
     try:
         exec(compile(source, file, "exec"), vars(module))
     except (Exception, SystemExit) as error:
+        import traceback
+
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
         where = lines[-1] if lines else ""

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -38,7 +37,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     It is named ``.<random>.partial``, and is left behind only if the process is killed.
     """
     target = destination(path)
-    temporary = target.with_name(f".{uuid.uuid4().hex}.partial")
+    temporary = target.with_name(f".{os.urandom(16).hex()}.partial")
     try:
         yield temporary
         with temporary.open("rb+") as written:

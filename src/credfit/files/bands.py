@@ -1,7 +1,7 @@
 """A table with a row for each source, and a flux and its error for each band."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +98,7 @@ def _read_band(
     usable: Mask | bool = True
     for text in drop:
         usable = usable & ~columns.meets(parse_condition(own(text)))
-    limits = replace(limits, upper=own(limits.upper), lower=own(limits.lower))
+    limits = limits._replace(upper=own(limits.upper), lower=own(limits.lower))
     measured = noise_columns.read_with_noise(columns, band.flux, noise, errors, limits, usable)
     if errors == [] and not measured.bars:
         raise InputError(

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from credfit.errors import InputError
@@ -127,8 +126,7 @@ def shows_grouping(cells: Iterable[str]) -> bool:
     return any("," in cell and "." in cell and _is_plain(cell) for cell in cells)
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """How one file writes numbers."""
 
     decimal: str | None  # None where the file leaves it in doubt

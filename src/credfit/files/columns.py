@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +18,7 @@ from credfit.files.formats import open_table
 from credfit.files.table import Table, bare_name, find_column, matching_columns
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(NamedTuple):
     """What ``cf.read`` is told about the file, as against what its columns mean."""
 
     missing: Sequence[str] = ()
@@ -29,11 +27,10 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     where: Sequence[str] = ()
-    units: Mapping[str, Any] = field(default_factory=dict)
+    units: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """The fields of ``Cell`` as arrays. Those after ``values`` are None if all cells are plain."""
 
     name: str
@@ -130,7 +127,7 @@ class Columns:
         """If the file gave both one unit, they still share it when the user corrects one."""
         column, (own, other) = self.column(name), map(self.find, (name, measured.name))
         shared = own not in self._units and str(self.table.unit(own)) == str(self.table.unit(other))
-        return replace(column, unit=measured.unit) if shared else column
+        return column._replace(unit=measured.unit) if shared else column
 
     def plain(self, name: str) -> Column:
         """A column that may hold no limits, and no errors without their values."""

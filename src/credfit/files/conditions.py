@@ -1,7 +1,7 @@
 """Conditions on a column, such as ``band=V,R``, ``z<0.1`` or ``flag~C,N``."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,7 @@ ORDERINGS = {"<=": np.less_equal, ">=": np.greater_equal, "<": np.less, ">": np.
 _CONDITION = re.compile(r"(.+?)(<=|>=|<|>|!=|==?|!~|~)(.*)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(NamedTuple):
     column: str
     operator: str
     values: tuple[str, ...]

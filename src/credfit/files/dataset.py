@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,7 @@ from credfit.problem.predictors import Unshared
 from credfit.units import with_unit
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """The arguments of a Dataset, where the name of a column may stand for an array."""
 
     x: str | Sequence[str] | None
@@ -95,7 +93,7 @@ class _Reading:
         """A NaN in x would spoil a model that looks at all of x, so such rows are only counted."""
         has_x = _complete(x)
         if lacking := np.size(has_x) - np.count_nonzero(has_x):
-            y, *x = (replace(column, values=column.values[has_x]) for column in (y, *x))
+            y, *x = (column._replace(values=column.values[has_x]) for column in (y, *x))
             errors = _in_rows(errors, has_x)
             more = {key: _in_rows(given, has_x) for key, given in more.items()}
         dataset = Dataset(self._predictors(x), self._numbers(y), errors, **more)

@@ -2,17 +2,14 @@
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from credfit.errors import InputError
 from credfit.files.delimited import Delimited
-from credfit.files.described import read_ascii, read_fits, read_parquet, read_votable
-from credfit.files.latex import read_latex
 from credfit.files.table import Table
-from credfit.files.workbook import read_workbook
 
 MOST_BYTES = 4 * 10**9
 LONGEST_LINE = 10**6
@@ -20,21 +17,19 @@ LONGEST_LINE = 10**6
 BULK_BYTES = 2_000_000
 _TOP_BYTES = 100_000
 
-_Reader = Callable[[Path, Sequence[str], str | None], Table]
 _IPAC_TYPE = rb" *(?:double|real|float|int|integer|long|char|date|[drfilc]) *\|"
-_FORMATS: dict[str, tuple[bytes, _Reader]] = {
-    "FITS": (rb"\ASIMPLE  =", read_fits),
-    "Parquet": (rb"\APAR1[\x00-\x1f]", read_parquet),
-    "an Excel workbook (.xlsx)": (rb"\APK\x03\x04", read_workbook),
-    "ECSV": (rb"\A\s*# %ECSV", partial(read_ascii, "ecsv")),
-    "a VOTable": (rb"<(?:\w+:)?VOTABLE\b", read_votable),
-    "MRT": (rb"\n *Byte-by-byte Description", partial(read_ascii, "mrt")),
-    "IPAC": (rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE, partial(read_ascii, "ipac")),
-    "a SExtractor catalogue": (
-        rb"\A#   1 [A-Z]\w* .*\n# +\d+ [A-Z]\w* ",
-        partial(read_ascii, "sextractor"),
-    ),
-    "LaTeX": (rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\r?\n", read_latex),
+_EXCEL = "an Excel workbook (.xlsx)"
+# What the top of each holds: a part that is quick to find, and then the whole pattern.
+_FORMATS = {
+    "FITS": (b"SIMPLE", rb"\ASIMPLE  ="),
+    "Parquet": (b"PAR1", rb"\APAR1[\x00-\x1f]"),
+    _EXCEL: (b"PK", rb"\APK\x03\x04"),
+    "ECSV": (b"%ECSV", rb"\A\s*# %ECSV"),
+    "a VOTable": (b"VOTABLE", rb"<(?:\w+:)?VOTABLE\b"),
+    "MRT": (b"Byte-by-byte", rb"\n *Byte-by-byte Description"),
+    "IPAC": (b"|", rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE),
+    "SExtractor": (b"#   1 ", rb"\A#   1 [A-Z]\w* .*\n# +\d+ [A-Z]\w* "),
+    "LaTeX": (b"\\", rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\r?\n"),
 }
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "this is an old or password-protected workbook; save it as .xlsx or CSV",
@@ -63,7 +58,8 @@ def open_table(
     for signature, reason in _UNREAD.items():
         if top.startswith(signature):
             raise InputError(reason)
-    kind = next((kind for kind, (mark, _) in _FORMATS.items() if re.search(mark, top)), None)
+    kinds = (k for k, (part, whole) in _FORMATS.items() if part in top and re.search(whole, top))
+    kind = next(kinds, None)
     if kind not in ("FITS", "Parquet"):  # which need no parsing
         _check_size(path.stat().st_size)
     if kind is not None:
@@ -115,9 +111,17 @@ def _unpacked(path: Path, cleanup: ExitStack) -> Path:
 
 
 def _read_as(kind: str, path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
-    reader = _FORMATS[kind][1]
+    from credfit.files import described, latex, workbook
+
+    reader = {
+        "FITS": described.read_fits,
+        "Parquet": described.read_parquet,
+        "a VOTable": described.read_votable,
+        _EXCEL: workbook.read_workbook,
+        "LaTeX": latex.read_latex,
+    }.get(kind, partial(described.read_ascii, kind.lower()))
     try:
-        if reader is read_workbook:
+        if kind == _EXCEL:
             from zipfile import ZipFile
 
             with ZipFile(path) as archive:

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from credfit.errors import InputError
 from credfit.files.cells import PLUS_MINUS, is_number, is_text, marks_shown
@@ -21,8 +21,7 @@ _WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^)]*\)|\[[^\]]*\]))?")
 _LABEL = re.compile(r"^\w+:\s")  # as in "# columns: x y"
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     separator: str
     names: list[str]  # one per column, blank where it has none
     first_line: int  # of the data, counted from 1
@@ -40,16 +39,14 @@ class Layout:
         return max(self.numeric, default=0) + 1
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     line: int
     text: str
     cells: list[str]
     numbers: list[int]  # the cells that are numbers
 
 
-@dataclass(frozen=True)
-class _Body:
+class _Body(NamedTuple):
     """The rows of the commonest width that hold numbers."""
 
     rows: list[_Row]
@@ -58,8 +55,7 @@ class _Body:
     numeric: set[int]  # the columns that hold numbers
 
 
-@dataclass(frozen=True)
-class _Header:
+class _Header(NamedTuple):
     line: int
     text: str
     names: list[str]
@@ -71,7 +67,7 @@ class _Header:
     def over(self, body: _Body, separator: str) -> "_Header":
         """With a name for each cell, where the file shows how they pair up."""
         if self._lacks_row_labels(body):
-            return replace(self, names=["", *self.names])
+            return self._replace(names=["", *self.names])
         # Between spaces, "2.1 ± 0.3" is one cell, but it may stand under two names.
         if separator != WHITESPACE or len(self.names) <= body.width:
             return self
@@ -80,7 +76,7 @@ class _Header:
             return self
         names = iter(self.names)
         joined = ["±".join(islice(names, 1 + (i in pairs))) for i in range(body.width)]
-        return replace(self, names=joined)
+        return self._replace(names=joined)
 
     def _lacks_row_labels(self, body: _Body) -> bool:
         """R writes them in quotes, and pandas to the left of the names. Neither names them."""

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +18,7 @@ from credfit.files.row_units import row_units
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """Where the limits are flagged, as for ``limit_sides``, and how many sigma they are."""
 
     upper: Any = None
@@ -36,15 +34,14 @@ class Limits:
         return cls(keywords.get("upper_limits"), keywords.get("lower_limits"), sigma)
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     values: Floats  # NaN in the rows that are left out
     bars: list[Floats]  # none, one, or one for each side
     upper: Mask
     lower: Mask
     unit: Any
     left_out: int  # the rows that had a value
-    settings: Mapping[str, Floats] = field(default_factory=dict)  # of the noise, but for its bars
+    settings: Mapping[str, Floats] = {}  # of the noise, but for its bars
 
 
 def read_measured(
@@ -102,7 +99,7 @@ def _with_limits_from(columns: Columns, y: Column, errors: Column) -> Column:
     reason = f"is a limit, but {y.name!r} has another value there; give the error as a number"
     columns.refuse(marked & ~np.isnan(y.values) & (y.values != limits), errors.name, reason)
     sides = np.where(marked, errors.side, 0 if y.side is None else y.side)
-    return replace(y, values=np.where(marked, limits, y.values), side=sides)
+    return y._replace(values=np.where(marked, limits, y.values), side=sides)
 
 
 def _is_same(columns: Columns, one: Column, other: Column) -> bool:

@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -103,7 +102,7 @@ def read_with_noise(
         columns.screen(column.name, column.values, ~np.isnan(y.values))
         factor = factor_into(columns, column, y) if in_y_units(noise, setting) else 1
         settings[setting] = scaled(column.values, factor)
-    return replace(measured, settings=settings)
+    return measured._replace(settings=settings)
 
 
 def with_settings(noise: Noise, settings: Mapping[str, Any]) -> Noise:

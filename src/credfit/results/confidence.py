@@ -1,6 +1,7 @@
 """How sure an Estimate is: its bootstrap, profiles and intervals."""
 
 import math
+import sys
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -139,7 +140,8 @@ class _Budget(Watch):
     """Stops by a count and not by the clock, so that a table is the same on any machine."""
 
     def __init__(self, values_per_evaluation: int) -> None:
-        super().__init__(None, progress=True)
+        # No option turns this bar off, so it keeps out of logs.
+        super().__init__(None, progress=sys.stderr.isatty() or "ipykernel" in sys.modules)
         self.stage("simulating intervals")
         self._cost, self.spent = values_per_evaluation, 0
 
