@@ -5,6 +5,7 @@ import pytest
 
 import credfit as cf
 from benchmarks import fit_problems
+from credfit.engine.bulk.cloud import Frozen
 from credfit.engine.proposals.bend import Bend
 from credfit.engine.proposals.proposal import Batch
 from validation.problems import PROBLEMS
@@ -31,7 +32,12 @@ def without_bend_jacobian(monkeypatch):
     monkeypatch.setattr(Bend, "to_latent", flat)
 
 
+def without_traced_density(monkeypatch):
+    monkeypatch.setattr(Frozen, "density", lambda _, frame, points: np.ones(points[:, 0].shape))
+
+
 def without_proposal_ratio(monkeypatch):
+    monkeypatch.setattr("credfit.engine.bulk.sampling.MOST_COORDINATES", 0)  # it would step in
     monkeypatch.setattr(Batch, "log_weight", property(lambda batch: batch.log_density.copy()))
 
 
@@ -41,6 +47,7 @@ def without_proposal_ratio(monkeypatch):
         (without_bound_jacobian, "piled-on-bounds"),
         (without_bend_jacobian, "rosenbrock-2"),
         (without_proposal_ratio, "flux-uniform"),
+        (without_traced_density, "two-decays-clear"),
     ],
 )
 def test_a_planted_bug_is_judged_wrong_or_refused(plant, name, monkeypatch):

@@ -11,7 +11,7 @@ from credfit.diagnostics.normal import normal_quantile
 
 LARGEST_RHAT = 1.01  # the limit that those authors advise
 _TAILS = (0.05, 0.95)
-_DRAWS_IN_CACHE = 16_000
+_DRAWS_IN_CACHE = 48_000
 
 
 class Mixing(NamedTuple):

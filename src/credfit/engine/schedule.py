@@ -50,13 +50,32 @@ class _Schedule:
     def run(self, target: Target, peaks: Peaks) -> dict[int, Peaks]:
         hard: dict[int, Pool] = {}
         fast_path = FastPath(self.rng, self.ess, self.monitor, self.keep, hard.__setitem__)
-        fast_path.run(target, laplace_proposal(target, peaks), group_peaks(target, peaks))
+        piloted = fast_path.pilot(
+            target, laplace_proposal(target, peaks), group_peaks(target, peaks)
+        )
+        if target.sources == 1 and not piloted.is_gaussian[0] and self._run_traced(target, peaks):
+            return {}
+        fast_path.run(piloted)
         return {
             source: self._run_hard(
                 source, target.take(np.array([source])), select(peaks, [source]), pool
             )
             for source, pool in hard.items()
         }
+
+    def _run_traced(self, target: Target, peaks: Peaks) -> bool:
+        """A catalogue's route, which follows a curved ridge far sooner than adaptation does."""
+        from credfit.engine.bulk.sampling import MOST_COORDINATES, sample_in_bulk
+        from credfit.engine.bulk.search import trimmed
+
+        if not target.has_residuals or target.dimension > MOST_COORDINATES:
+            return False
+        peaks, is_hard = trimmed(peaks)
+        found = sample_in_bulk(target, peaks, ~is_hard, self.ess, self.rng, self.monitor)
+        if found.done[0]:
+            evidence = float(found.log_evidence[0]), float(found.log_evidence_error[0])
+            self.keep(0, Outcome(target.present(found.chains)[0], (), *evidence))
+        return bool(found.done[0])
 
     def run_folded(self, target: Target, peaks: Peaks, fold: Fold) -> None:
         inside = select(peaks, np.s_[:, fold.contains(peaks.point.mT)[0]])

@@ -5,6 +5,7 @@ every moment that fitting needs. The freedom is chosen so that squaring replaces
 """
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from numpy.typing import NDArray
 from credfit.arrays import Floats, Mask
 from credfit.engine.algebra import diagonal_of, resample, select, small_inverse, times
 
-SLOTS = 128  # a batch is cut into equal runs, each drawn from one component
-_BROAD_SLOTS = 3
+_BROAD_SHARE = 3 / 128
+_CACHED_POINTS = 1536
 _LEAST_FREEDOM = 8
 _CACHED_VALUES = 60_000
 _SINGLE_PRECISION = 3e4  # the cancellation that leaves a density right to a thousandth
@@ -82,21 +83,22 @@ class Frozen(NamedTuple):
     factors: Floats
 
     @classmethod
-    def of(cls, cloud: Cloud, frame: Frame, rng: np.random.Generator) -> "Frozen":
-        """Components that get no slot are dropped."""
+    def of(cls, cloud: Cloud, frame: Frame, slots: int, rng: np.random.Generator) -> "Frozen":
+        """A batch is cut into equal slots, each for one component. Those with none are dropped."""
+        broad = round(_BROAD_SHARE * slots)
         sources, count = cloud.weight.shape
         rows = np.arange(sources)[:, None]
-        rest = np.maximum(1 - cloud.weight.sum(axis=1, keepdims=True) - _BROAD_SLOTS / SLOTS, 0)
-        chosen = resample(np.hstack([cloud.weight, rest]), SLOTS - _BROAD_SLOTS, rng)
+        rest = np.maximum(1 - cloud.weight.sum(axis=1, keepdims=True) - broad / slots, 0)
+        chosen = resample(np.hstack([cloud.weight, rest]), slots - broad, rng)
         counts = np.bincount((chosen + (count + 1) * rows).ravel(), minlength=sources * (count + 1))
         counts = counts.reshape(sources, -1)[:, :-1]
         kept = (counts == 0).argsort(axis=1, kind="stable")
         kept = kept[:, : max(1, np.count_nonzero(counts, axis=1).max())]
-        chosen = np.pad(chosen, ((0, 0), (0, _BROAD_SLOTS)), constant_values=count)
-        slots = rows, chosen % count
-        centres = (frame.centre[:, None] + cloud.mean @ frame.factor.mT)[slots][..., None]
-        factors = (frame.factor[:, None] @ cloud.factor)[slots]
-        cloud = select(cloud._replace(weight=counts / SLOTS), (rows, kept))
+        chosen = np.pad(chosen, ((0, 0), (0, broad)), constant_values=count)
+        own = rows, chosen % count
+        centres = (frame.centre[:, None] + cloud.mean @ frame.factor.mT)[own][..., None]
+        factors = (frame.factor[:, None] @ cloud.factor)[own]
+        cloud = select(cloud._replace(weight=counts / slots), (rows, kept))
         coefficients, cancellation = cloud.coefficients()
         is_delicate = ~(cancellation.max(axis=1) < _SINGLE_PRECISION)
         return cls(cloud, coefficients, is_delicate, chosen == count, centres, factors)
@@ -111,10 +113,14 @@ class Frozen(NamedTuple):
             for run in cached_runs(len(sources), self.cloud.weight.shape[1] * points.shape[2] // 4):
                 rows = sources[run]
                 own = Frame(frame.centre[rows], frame.root[rows], frame.factor)
-                coefficients = self.coefficients[rows, : max(1, sizes[rows[-1]])].astype(dtype)
-                forms = coefficients @ own.monomials(points[rows], dtype)
-                roots = root_heights(forms, points.shape[1])
-                result[rows] = np.einsum("skn,skn->sn", roots, roots)
+                coefficients: NDArray[np.floating] = self.coefficients[
+                    rows, : max(1, sizes[rows[-1]])
+                ].astype(dtype)
+                for first in range(0, points.shape[2], _CACHED_POINTS):
+                    some = np.s_[rows, ..., first : first + _CACHED_POINTS]
+                    forms = coefficients @ own.monomials(points[some], dtype)
+                    roots = root_heights(forms, points.shape[1])
+                    result[some] = np.einsum("skn,skn->sn", roots, roots)
         return result
 
     def draw(self, each: int, rng: np.random.Generator) -> Floats:
@@ -141,6 +147,19 @@ def root_heights(forms: NDArray[np.floating], dimension: int) -> NDArray[np.floa
     for _ in range(power.bit_length() - 2):
         forms *= forms
     return forms
+
+
+def steady_factor(covariance: Floats) -> Floats:
+    """Cholesky's, of matrices that rounding may have spoilt. Any shape serves as a proposal."""
+    size = diagonal_of(covariance).sum(axis=-1)[..., None, None]
+    identity = np.eye(covariance.shape[-1])
+    usable = (size > 0) & np.isfinite(covariance.sum(axis=(-2, -1), keepdims=True))
+    covariance = np.where(usable, covariance + 1e-12 * size * identity, identity)
+    with suppress(np.linalg.LinAlgError):
+        return np.linalg.cholesky(covariance)
+    sizes, axes = np.linalg.eigh(covariance)
+    sizes = np.maximum(np.abs(sizes), 1e-10 * sizes[..., -1:])
+    return np.linalg.cholesky(axes * sizes[..., None, :] @ axes.mT)
 
 
 def cached_runs(sources: int, size: int) -> list[slice]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.algebra import diagonal, diagonal_of, effective_count, select
-from credfit.engine.bulk.cloud import Cloud, Frame, cached_runs, root_heights
+from credfit.engine.bulk.cloud import Cloud, Frame, cached_runs, root_heights, steady_factor
 
 _STEPS = 4
 _DOUBT = 1.5  # effective draws for each coordinate, by which a component keeps its old shape
@@ -46,4 +46,4 @@ def _maximised(cloud: Cloud, moments: Floats, effective: Floats) -> Cloud:
     scale = trust * spread + (1 - trust) * (cloud.factor @ cloud.factor.mT)
     scale += diagonal(1e-5 * (diagonal_of(scale) + mean * mean))
     mean = np.where(support[..., None] > 0.01, mean, cloud.mean)
-    return Cloud(mass, mean, np.linalg.cholesky(scale))
+    return Cloud(mass, mean, steady_factor(scale))

@@ -10,14 +10,15 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import definite_inverse, diagonal_of, normalised, select, times
-from credfit.engine.bulk.cloud import Cloud, Frame
+from credfit.engine.bulk.cloud import Cloud, Frame, steady_factor
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
 _STRIDE = 0.6  # local deviations
 _EVEN_STEPS, _MOST_STEPS = 4, 11
 _GROWTH = 1.25  # of the stride, with each step after the even ones
-_STILL_HEAVY = -8.0  # in log mass, against the peak
+_STILL_HEAVY = -7.0  # in log mass, against the peak
+_AT_WALL = 0.15  # of a stride: a walk that cannot take more has ended
 _TO_WALL = 0.4  # of the way, in one step
 _LENGTH = 0.4  # of a component along its walk, in strides
 _BOX = 24.0  # the curvature that a prior's width stands for
@@ -28,7 +29,7 @@ _CENTRE = 1.8  # in log mass, for a peak's own component
 class _Walks(NamedTuple):
     """A row for each; means and covariances are in the source's frame."""
 
-    index: Indices
+    place: Indices
     source: Indices
     axis: Floats  # the coordinate's own direction in the frame, pointing the way of the walk
     is_own: Floats
@@ -39,10 +40,10 @@ class _Walks(NamedTuple):
 def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
     """A component on each peak, and at each step of the walks from it."""
     sources, count, dimension = peaks.point.shape
-    factor = frame.root[:, None] @ peaks.factor
+    factor: Floats = frame.root[:, None] @ peaks.factor
     covariance = factor @ factor.mT
     means = [(peaks.point - frame.centre[:, None]) @ frame.root.mT]
-    factors = [_cholesky(covariance)]
+    factors = [steady_factor(covariance)]
     masses = [np.where(peaks.log_mass > -np.inf, peaks.value + _log_volume(factors[0]), -np.inf)]
     source, peak, way = np.nonzero(np.repeat(masses[0][..., None] > -np.inf, 2 * dimension, axis=2))
     sign = np.where(way < dimension, 1.0, -1.0)[:, None]
@@ -65,7 +66,7 @@ def traced(target: Target, peaks: Peaks, frame: Frame) -> Cloud:
             (masses, mass, np.array(-np.inf)),
         ):
             found.append(np.broadcast_to(filler, shape + filler.shape).copy())
-            found[-1][walks.source, walks.index] = own
+            found[-1][walks.source, walks.place] = own
         going = mass > (-np.inf if step < _EVEN_STEPS else heaviest[walks.source] + _STILL_HEAVY)
         if not going.any():
             break
@@ -91,14 +92,15 @@ def _step(
     """The walks one stride on, and the mean, factor and log mass of a component at each."""
     own, point = select(frame, walks.source), walks.point
     move = stride * times(own.factor, _along(walks.covariance, walks.axis))
-    point = point + move.clip(_TO_WALL * (target.low - point), _TO_WALL * (target.high - point))
+    taken = move.clip(_TO_WALL * (target.low - point), _TO_WALL * (target.high - point))
+    point, share = point + taken, np.vecdot(taken, walks.is_own) / np.vecdot(move, walks.is_own)
     _, value, gradient, root = target.take(walks.source).expand(point, None, exact=True)
     # The walls push the other coordinates inward, as they do the mass.
     below, above = ((1 - walks.is_own) / gap for gap in (point - target.low, target.high - point))
     stiffness = below * below + above * above + _BOX * walks.is_own / target.width**2
     rows = np.concatenate([root @ own.factor, np.sqrt(stiffness)[..., None] * own.factor], axis=1)
-    curvature = rows.mT @ rows
-    usable = np.isfinite(value + gradient.sum(axis=1)) & (diagonal_of(curvature).sum(axis=1) < 1e12)
+    curvature = rows.mT.copy() @ rows
+    usable = np.isfinite(value + gradient.sum(axis=1)) & (diagonal_of(curvature).sum(axis=1) < 1e10)
     identity = np.eye(point.shape[1])
     covariance = definite_inverse(np.where(usable[:, None, None], curvature, 0.0) + 1e-3 * identity)
     along = _along(covariance, walks.axis)
@@ -110,8 +112,10 @@ def _step(
     image = times(root, back)
     value = value + np.vecdot(back, gradient) - 0.5 * np.vecdot(image, image)
     point = np.where(usable[:, None], point + back, walks.point)
-    factor = _cholesky(across + (_LENGTH * stride) ** 2 * outer)
-    mass = np.where(usable, value + _log_volume(factor), -np.inf)
+    factor = steady_factor(across + (_LENGTH * stride) ** 2 * outer)
+    mass = np.where(
+        usable & (share > _AT_WALL), value + _log_volume(factor) + np.log(share) / 2, -np.inf
+    )
     walks = walks._replace(point=point, covariance=covariance)
     return walks, times(own.root, point - own.centre), factor, np.fmax(mass, -np.inf)
 
@@ -121,13 +125,6 @@ def _along(covariance: Floats, axis: Floats) -> Floats:
     pull = times(covariance, axis)
     along: Floats = pull / np.sqrt(np.vecdot(pull, axis))[:, None]
     return along
-
-
-def _cholesky(covariance: Floats) -> Floats:
-    size = diagonal_of(covariance).sum(axis=-1)[..., None, None]
-    identity = np.eye(covariance.shape[-1])
-    usable = (size > 0) & (size < np.inf)
-    return np.linalg.cholesky(np.where(usable, covariance + 1e-12 * size * identity, identity))
 
 
 def _log_volume(factor: Floats) -> Floats:

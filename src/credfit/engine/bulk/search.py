@@ -37,7 +37,7 @@ def search(target: Target, rng: np.random.Generator, *, thorough: bool) -> tuple
     is_settled &= target.adequacy(peaks.point[:, 0], peaks.value[:, 0]) >= 0
     hard = np.zeros(count, dtype=bool)
     if not len(rows := np.flatnonzero(~is_settled)):
-        return _trimmed(peaks)[0], hard
+        return trimmed(peaks)[0], hard
     part, first = target.take(rows), select(peaks, rows)
     again = Search(part, rng, effort=_POOLED_EFFORT)
     again.peaks = first._replace(hits=np.zeros(first.hits.shape))
@@ -47,7 +47,7 @@ def search(target: Target, rng: np.random.Generator, *, thorough: bool) -> tuple
     extent = np.log(2.5 / np.abs(diagonal_of(found.root[:, 0])) / target.width).sum(axis=1)
     if np.count_nonzero(surprised & ~(extent > _EXPLORED)) > _MOST_SURPRISES * count:
         return _in_full(target, everyone, rng)
-    peaks = _replaced(_trimmed(peaks)[0], rows, _trimmed(found)[0])
+    peaks = _replaced(trimmed(peaks)[0], rows, trimmed(found)[0])
     if len(rows := rows[surprised | (found.log_mass[:, 0] == -np.inf)]):
         found, hard[rows] = _in_full(target, rows, rng)
         peaks = _replaced(peaks, rows, found)
@@ -66,7 +66,7 @@ def _in_full(target: Target, sources: Indices, rng: np.random.Generator) -> tupl
     for rows in np.array_split(sources, -(-len(sources) // _TOGETHER)):
         own = Search(target.take(rows), rng)
         found = own.run()
-        peaks, is_hard = _trimmed(found)
+        peaks, is_hard = trimmed(found)
         is_hard |= np.array([bool(findings) for findings in own.findings])
         hard.append(is_hard | unconfined(own.target, found).any(axis=1))
         parts.append(peaks)
@@ -74,7 +74,7 @@ def _in_full(target: Target, sources: Indices, rng: np.random.Generator) -> tupl
     return join([_widened(peaks, width) for peaks in parts], axis=0), np.concatenate(hard)
 
 
-def _trimmed(peaks: Peaks) -> tuple[Peaks, Mask]:
+def trimmed(peaks: Peaks) -> tuple[Peaks, Mask]:
     """Without the negligible ones; and the sources that have none, or too many."""
     matters = peaks.log_share > _NEGLIGIBLE
     counts = np.count_nonzero(matters, axis=1)

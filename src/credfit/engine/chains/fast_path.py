@@ -12,7 +12,7 @@ from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.algebra import effective_count, join, normalised, resample, select
 from credfit.engine.chains.evidence import bridge
 from credfit.engine.chains.moves import independent_steps
-from credfit.engine.chains.tail_probe import Probe, probe_tails
+from credfit.engine.chains.tail_probe import TOLERATED_GAP, Probe, probe_tails
 from credfit.engine.chains.verdict import misses_a_tail, shortfall
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Fault, Finding, Outcome
@@ -25,7 +25,6 @@ from credfit.engine.target import Target
 # rises because a round costs about as much as one more unit of it.
 _ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
 _SPLITS_AFTER = (4,)
-_TOLERATED_GAP = 0.006  # of a variance, in places that the proposal covers thinly
 _WALKS = 256
 _MOST_BREADTH = 10
 _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
@@ -45,6 +44,11 @@ class Group(NamedTuple):
         """Roughly how many modes share the draws, up to as many as can be afforded."""
         return _breadth(self.pool.proposals[-1], self.modes)
 
+    @property
+    def is_gaussian(self) -> Mask:
+        """Whether the first proposal, Laplace's, serves as it is."""
+        return self.pool.cost() < _ACCEPTED_COSTS[0]
+
     def take(self, rows: Indices) -> "Group":
         if len(rows) == len(self.sources):
             return self
@@ -63,11 +67,14 @@ class FastPath:
     keep: Callable[[int, Outcome], None]
     escalate: Callable[[int, Pool], None]
 
-    def run(self, target: Target, proposal: Proposal, modes: Indices) -> None:
+    def pilot(self, target: Target, proposal: Proposal, modes: Indices) -> Group:
         count = round(min(640, self.ess // 2) * _breadth(proposal, modes) ** 0.5) // 32 * 32
         self.monitor.stage("testing the proposal", count)
         pool = Pool.of(proposal, proposal.draw(target, self.rng, count))
-        self._choose(Group(target, np.arange(target.sources), modes, pool), 0)
+        return Group(target, np.arange(target.sources), modes, pool)
+
+    def run(self, piloted: Group) -> None:
+        self._choose(piloted, 0)
 
     def _choose(self, group: Group, rounds: int) -> None:
         """Sample where the newest proposal is good enough, and adapt elsewhere."""
@@ -77,7 +84,7 @@ class FastPath:
         if rounds and ready.any():
             probe = self._probe(group, group.pool.lesson(group.breadth))
             _, gap = probe.gaps(group.target, group.pool.proposals[-1], group.pool.log_evidence)
-            ready &= gap < _TOLERATED_GAP
+            ready &= gap < TOLERATED_GAP
         if len(rows := np.flatnonzero(ready)):
             self._sample(group.take(rows), cost[rows], rounds)
         if len(rows := np.flatnonzero(~ready)):

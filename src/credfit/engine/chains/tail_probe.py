@@ -17,6 +17,7 @@ from credfit.engine.proposals.proposal import Proposal
 from credfit.engine.proposals.tail_boost import TailBoost
 from credfit.engine.target import Target
 
+TOLERATED_GAP = 0.006  # of a variance, in places that the proposal covers thinly
 _THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
 _LEAST_FAVOURED_MASS = 2e-3
 _SHORT_WALK = 6  # longer ones also follow the proposal's shape, which takes them down a funnel
@@ -35,10 +36,13 @@ class Probe(NamedTuple):
     def gaps(
         self, target: Target, proposal: Proposal, log_evidence: Floats
     ) -> tuple[Floats, Floats]:
-        """The share of the mass that the proposal barely covers, and of a variance thinly."""
         covered = proposal.log_density(target, self.points, target.log_prior(self.points))
-        log_weight = self.log_density - log_evidence[:, None] - covered
-        slack = unevenness(target.dimension)
+        return self.gaps_in(covered, log_evidence)
+
+    def gaps_in(self, log_proposal: Floats, log_evidence: Floats) -> tuple[Floats, Floats]:
+        """The share of the mass that a proposal barely covers, and of a variance thinly."""
+        log_weight = self.log_density - log_evidence[:, None] - log_proposal
+        slack = unevenness(self.points.shape[1])
         leverage = (1 + self.distance * self.distance) / slack
         return (
             np.vecdot(self.weights, log_weight > _BARE_COVER),

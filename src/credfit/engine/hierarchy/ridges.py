@@ -18,6 +18,7 @@ from credfit.engine.target import Target
 
 _EVENNESS, _WIDE_SHARE, _WIDENING = 0.6, 0.3, 2.5
 _THIN_COVER, _MISSED_MASS = np.log(5), 3e-4
+_SLOTS = 128
 _PIECE = 1024  # sources
 _WIDTH = 12.0  # so that the box adds next to no curvature
 
@@ -39,7 +40,7 @@ class Ridges(NamedTuple):
         dimension = cloud.mean.shape[2]
         identity = np.broadcast_to(np.eye(dimension), (len(sources), dimension, dimension))
         frame = Frame(np.zeros(identity.shape[:2]), identity, identity)
-        return cls(sources, frame, Frozen.of(cloud, frame, rng))
+        return cls(sources, frame, Frozen.of(cloud, frame, _SLOTS, rng))
 
     def offers(self, places: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """New places, and their log proposal ratio."""

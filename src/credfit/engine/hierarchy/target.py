@@ -12,7 +12,6 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 
-
 _triangle = cache(np.tril_indices)
 
 
