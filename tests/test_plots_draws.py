@@ -230,3 +230,12 @@ post.report("fit.html")
 assert "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 0
+
+
+def test_a_notebook_shows_a_cells_figure_once(monkeypatch):
+    """It displays the cell's value, and then every figure that pyplot still holds."""
+    monkeypatch.setattr(matplotlib, "get_backend", lambda **_: "inline")
+    draws = draws_of(a=np.random.default_rng(0).standard_normal(COUNT))
+    assigned, last = draws.plot.marginal(), draws.plot.marginal(ax=pyplot.subplots()[1])
+    assert last._repr_mimebundle_(include=None, exclude=None) is None
+    assert pyplot.get_fignums() == [assigned.number]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,7 +80,6 @@ class Bulk(Delimited):
                 header=0 if is_plain else None,
                 skiprows=None if is_plain else layout.first_line - 1,
                 skipinitialspace=separator != WHITESPACE and f"{separator} " in "".join(top[1:]),
-                encoding_errors="replace" if "\ufffd" in "".join(top) else "strict",
                 compression=None,
                 **options,
             )
@@ -101,19 +100,18 @@ class Bulk(Delimited):
             return None
         if not layout.needed <= frame.shape[1] <= layout.width:
             return None
-        with self._path.open("rb") as stream:
-            body = _Bytes(stream, layout)
-            irregular = _text_hides_rows(frame, body, layout) or _has_gaps(frame, body, layout)
-            return None if irregular else frame
+        body = _Bytes(self._path, layout)
+        irregular = _text_hides_rows(frame, body, layout) or _has_gaps(frame, body, layout)
+        return None if irregular else frame
 
 
 class _Bytes:
     """A file from its first row on. Searching that is far quicker than searching its cells."""
 
-    def __init__(self, stream: BinaryIO, layout: Layout) -> None:
-        self._stream, self._separator = stream, layout.separator
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self._path, self._separator = path, layout.separator
         # Latin-1 has a character for each byte, and lines may end in a bare \r.
-        with open(stream.name, encoding="latin-1", newline="") as text:
+        with path.open(encoding="latin-1", newline="") as text:
             self._start = sum(map(len, islice(text, layout.first_line - 1)))
 
     @cached_property
@@ -135,9 +133,10 @@ class _Bytes:
 
     def _pieces(self) -> Iterator[bytes]:
         """Whole lines, few enough to stay in the processor's cache."""
-        self._stream.seek(self._start)
-        while piece := self._stream.read(_CACHED_BYTES):
-            yield piece + self._stream.readline()
+        with self._path.open("rb") as stream:
+            stream.seek(self._start)
+            while piece := stream.read(_CACHED_BYTES):
+                yield piece + stream.readline()
 
 
 def _count(character: str, piece: bytes) -> int:

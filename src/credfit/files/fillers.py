@@ -30,11 +30,14 @@ def find_fillers(
     largest = float(np.finfo(values.dtype).max)
     possible = [v for v in _FILLERS + _ROUND if abs(v) < largest and v not in keep]
     possible = [v for v in possible if span[0] <= float(values.dtype.type(v)) <= span[1]]
-    if not (possible and (present := _counts(values, possible, used))):
+    if not (possible and _holds_any(values, possible, used)):
         return [], []
-    values = values[used]
-    high = values.max()
-    others = np.sort(values[~np.isin(values, np.array(list(present), values.dtype))])
+    ordered = values[used]
+    ordered.sort()
+    high, wanted = ordered[-1], np.array(possible, values.dtype)
+    firsts, ends = (ordered.searchsorted(wanted, side) for side in ("left", "right"))
+    present = {v: int(count) for v, count in zip(possible, ends - firsts, strict=True) if count}
+    others = np.delete(ordered, np.concatenate([*map(np.arange, firsts, ends)]))
     unlikely, doubtful = [], []
     for filler, count in present.items():
         in_step = _in_step(filler, count, others)
@@ -48,23 +51,25 @@ def find_fillers(
     return unlikely, doubtful
 
 
-def _counts(values: Floats, fillers: list[float], used: Mask) -> dict[float, int]:
-    """How often each occurs. Sixteen bits of each number rule out nearly all of a long column."""
+def _holds_any(values: Floats, fillers: list[float], used: Mask) -> bool:
+    """Sixteen bits of each number rule out nearly all of a long column."""
     wanted, words = np.array(fillers, values.dtype), values.itemsize // 2
     may_match = np.zeros(2**16, dtype=bool)
     may_match[wanted.view(np.uint16)[words - 2 :: words]] = True
     keys = np.ascontiguousarray(values).view(np.uint16)[words - 2 :: words]
-    pieces = np.array_split(keys, len(keys) // _CACHED_KEYS + 1)
-    suspects = np.sort(values[np.concatenate([may_match.take(piece) for piece in pieces]) & used])
-    counts = suspects.searchsorted(wanted, "right") - suspects.searchsorted(wanted)
-    return {filler: int(count) for filler, count in zip(fillers, counts, strict=True) if count}
+    for first in range(0, len(keys), _CACHED_KEYS):
+        rows = slice(first, first + _CACHED_KEYS)
+        suspects = values[rows][may_match.take(keys[rows]) & used[rows]]
+        if (wanted[:, None] == suspects).any():
+            return True
+    return False
 
 
 def _stands_apart(filler: float, others: Floats) -> bool:
     if others.size == 0 or filler < 0 <= others[0]:
         return True
     gap = filler - others[-1] if filler > 0 else others[0] - filler
-    return bool(gap > max(2 * np.diff(others).max(initial=0.0), 0.1 * abs(filler)))
+    return bool(gap > 0.1 * abs(filler) and gap > 2 * np.diff(others).max(initial=0.0))
 
 
 def _around(filler: float, others: Floats, count: int) -> Floats:
@@ -74,7 +79,8 @@ def _around(filler: float, others: Floats, count: int) -> Floats:
 
 def _in_step(filler: float, count: int, others: Floats) -> bool:
     """Whether it has its place in an even grid, as the last of 0, 111, ... 999 has."""
-    near = _around(filler, np.unique(others), 3)
+    # In such a grid, three values on each side lie within this many rows.
+    near = _around(filler, np.unique(_around(filler, others, 3 * count)), 3)
     repeats = others.searchsorted(near, "right") - others.searchsorted(near)
     steps = np.diff(np.sort(np.append(near, filler)))
     return len(steps) > 1 and bool(np.ptp(steps) < 0.01 * steps[0] and (repeats == count).all())
