@@ -28,7 +28,6 @@ from validation.problem import MissingData
 from validation.surveys import (
     HIGH,
     LOW,
-    NOISE,
     PRIORS,
     WAVELENGTHS,
     dust,
@@ -37,8 +36,7 @@ from validation.surveys import (
 )
 from validation.truth import Truth, from_weights
 
-SOURCES, SIMULATED_SOURCES, ESS = 300, 12, 400
-SHALLOWER = 5  # the simulated sources reach a signal-to-noise of 20, where a fit is quick
+SOURCES, SIMULATED_SOURCES, ESS = 300, 20, 400
 # Ranges of the first four of NAMES.
 HYPERPRIORS = {
     "default": None,
@@ -97,7 +95,7 @@ def simulate(ranges, rng):
         hyper = with_moments(rng.uniform(*np.transpose(ranges)), correlation)
     own = members(hyper, *rng.standard_normal((2, SIMULATED_SOURCES)))
     truth = np.column_stack([rng.uniform(LOW[0], HIGH[0], SIMULATED_SOURCES), own])
-    return observe(truth, rng, SHALLOWER * NOISE), moments(hyper)
+    return observe(truth, rng), moments(hyper)
 
 
 def ranks(case, runs, seed):

@@ -33,10 +33,10 @@ class Survey:
         return Survey(self.y[sources], self.errors[sources], self.truth[sources])
 
 
-def observe(truth, rng, noise=NOISE):
+def observe(truth, rng):
     """The depth varies from source to source, and says nothing about their parameters."""
     depths, scatter = rng.spawn(2)
-    errors = noise * depths.uniform(0.8, 1.25, (len(truth), 1))
+    errors = NOISE * depths.uniform(0.8, 1.25, (len(truth), 1))
     return Survey(scatter.normal(dust(WAVELENGTHS, *truth.T[..., None]), errors), errors, truth)
 
 
