@@ -12,6 +12,8 @@ SCRIPTS = sorted(path.stem for path in (ROOT / "examples").glob("*.py"))
 SHOWN = {
     "accumulating_evidence": [r"\n +1 .*barely", r"\n +64 .* for: (decisive|very strong)"],
     "blackbody_verdicts": ["Good fit", "Warning: poor fit", "Poor fit", "Overfit"],
+    "dust_population": [r"Independent fits .* -0\.[23]", r"The population .* \+0\.[34]"],
+    "five_stars": [r"Star A: .* G \+0\.[78]", r"Star E: .* G \+0\.[78]", r"F G: -0\.[89]"],
     "lindley_paradox": [r"0\.0124 +0\.23\d +against", r"0\.0124 +6[1-4](\.\d)? +for: very strong"],
     "luminosity_prior": [r"flux +5[34]\.", r"flux +(49|50)\.", "for 'luminosity function' over"],
     "metropolis_and_gibbs": [r"s = 0.1 +0\.08", r"s = 10 +0\.99", r"Gibbs +0\.00 +[345]\.\d"],

@@ -75,7 +75,7 @@ def fit_many(
     check_executor(executor)
     survey = as_survey(model, x, y, errors, priors, constants)
     survey.check_data()
-    ids = checked_ids(_row_labels(x, y) if ids is None else ids, len(survey))
+    ids = checked_ids(row_labels(x, y) if ids is None else ids, len(survey))
     shelf: Shelf
     if store is None:
         plan = plan_for(survey, options)
@@ -139,13 +139,14 @@ def _merged(
     """What the shelf holds of a block, with what has come of one more part."""
     whole = Rows(length, len(plan.names)).arrays()
     for row in range(len(plan.names)):
-        whole[f"draws_{row}"] = np.full((length, plan.draws), np.nan)
+        whole[f"draws_{row}"] = np.broadcast_to(np.nan, (length, plan.draws))  # takes no memory
     if shelf.get(block, "problems") is not None:
         whole = {name: shelf.get(block, name) for name in whole}
     problems = whole["problems"].astype(object)
     if isinstance(found, Failure):
         problems[part] = found.reason if found.is_crash else f"{CUT_SHORT}: {found.reason}"
     else:
+        whole = {name: np.array(array) for name, array in whole.items()}
         for name, array in (whole | {"problems": problems}).items():
             array[part] = found[name][part]
     return whole | {"problems": problems.astype(str)}
@@ -163,7 +164,7 @@ def shelved_rows(shelf: Shelf, plan: Plan, count: int) -> tuple[Rows, list[int]]
     return rows, missing
 
 
-def _row_labels(x: Any, y: Any) -> Any:
+def row_labels(x: Any, y: Any) -> Any:
     """A pandas index, so that the summary lines up with the user's own table."""
     y = x.given["y"] if isinstance(x, Dataset) else y
     return y.index if hasattr(y, "isna") and hasattr(y, "index") and y.index.nlevels == 1 else None
@@ -176,6 +177,8 @@ def checked_ids(ids: Any, count: int) -> Any:
     ids = np.array(ids)
     if ids.dtype == object and all(isinstance(each, int) for each in ids.flat):
         ids = np.array(ids.tolist())
+    if ids.dtype.kind == "f" and (np.abs(ids) < 2**53).all() and not (ids % 1).any():
+        ids = ids.astype(np.int64)  # as numpy.loadtxt leaves them
     if ids.shape != (count,):
         raise InputError(f"ids has shape {ids.shape}, but there are {count} sources")
     return ids if ids.dtype.kind in "iu" else ids.astype(str)

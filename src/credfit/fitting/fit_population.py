@@ -9,11 +9,12 @@ import numpy as np
 
 from credfit.errors import ConvergenceWarning, NotConverged
 from credfit.files.blocks import shelf_for
-from credfit.fitting.fit_many import checked_ids, fit_blocks
+from credfit.fitting.fit_many import checked_ids, fit_blocks, row_labels
 from credfit.fitting.hierarchy import HierarchyAttempt
 from credfit.fitting.options import Seed, checked_options
 from credfit.fitting.plan import plan_for, trial
 from credfit.fitting.wrap_population import as_population
+from credfit.problem.hierarchy.bands import by_band
 from credfit.problem.hierarchy.roles import Roles
 from credfit.problem.survey import as_survey
 from credfit.results.population import Population
@@ -33,7 +34,7 @@ def fit_population(
     *,
     priors: Mapping[Any, Any] | None = None,
     population: Sequence[str],
-    shared: Sequence[str] = (),
+    shared: Sequence[str] | None = (),
     properties: Mapping[str, tuple[Any, Any]] | None = None,
     freedom: float | None = None,
     constants: Mapping[str, Any] | None = None,
@@ -46,7 +47,8 @@ def fit_population(
 ) -> Population:
     """Fit every source of a catalogue, and the distribution that they are drawn from.
 
-    The other arguments are those of ``fit_many``. A Dataset's calibration factors are shared.
+    The other arguments are those of ``fit_many``. A Dataset's calibration factors are shared by
+    all sources, and a bare number stands for one in each band.
 
     Args:
         priors: For a parameter of the population, only the range counts. Entries such as
@@ -66,9 +68,10 @@ def fit_population(
     options = checked_options("auto", ess, seed, max_seconds, progress, workers)
     with closing(Watch(options.max_seconds, options.progress)) as watch:
         roles = Roles(population, shared, properties, freedom, priors)
-        survey = as_survey(model, x, y, errors, roles.of_sources, constants)
+        survey = as_survey(model, by_band(x), y, errors, roles.of_sources, constants)
         survey.check_data()
-        ids = checked_ids(ids, len(survey))
+        roles.check_hyperpriors(survey)
+        ids = checked_ids(row_labels(x, y) if ids is None else ids, len(survey))
         joined = roles.settle(survey, trial(survey)[1].parameters)
         attempt = HierarchyAttempt(joined, roles, options, watch)
         plan = plan_for(survey, options)
@@ -76,7 +79,11 @@ def fit_population(
         independent = fit_blocks(survey, plan, shelf, ids, options, None)
         with np.errstate(all="ignore"):
             attempt.run(independent)
-            result = as_population(attempt, independent)
+            try:
+                result = as_population(attempt, independent)
+            except KeyboardInterrupt:  # the hyperparameters' draws can still be had at once
+                attempt.is_cut_short = True
+                result = as_population(attempt, independent)
     reasons = "; ".join(result.hyper.problems)
     if attempt.is_cut_short:
         warnings.warn(reasons, ConvergenceWarning, stacklevel=2)

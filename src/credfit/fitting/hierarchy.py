@@ -37,7 +37,7 @@ class HierarchyAttempt:
         self.is_cut_short = False
         self.chains: Run | None = None
         self.joined = np.ones(len(survey), dtype=bool)
-        self.joined[list(survey.obstacles())] = False
+        self.joined[[*survey.obstacles(), *survey.prior_faults()]] = False
         self._state()
 
     def run(self, independent: Catalogue) -> None:
@@ -48,6 +48,7 @@ class HierarchyAttempt:
             try:
                 self._sample(independent, may_batch=True)
             except BatchingFailed:
+                self.chains = None
                 self._sample(independent, may_batch=False)
         except (CutShort, KeyboardInterrupt):
             self.is_cut_short = True
@@ -92,8 +93,8 @@ class HierarchyAttempt:
         count = probe_rows(self.survey.data.y.shape[1:])
         shared = self.chains.hypers().shared[:1].T
         sources = self.rng.integers(target.sources, size=count)
-        values = target.values(self.chains.points(sources)[..., 0, 0], shared)
-        model = self.likelihood.functions[0]
+        values = target.values(self.chains.points(sources)[..., 0, 0], shared, sources)
+        model = self.likelihood.terms[""].function
         model.recheck(model.tagged(target.arguments(values), sources))
 
     def _prepared(
@@ -114,8 +115,8 @@ class HierarchyAttempt:
                 ).T
             else:  # a calibration factor, which the sources' own fits integrated out
                 values[row] = np.median(parameters.values(fit.draw_inside(rng, 1001))[row])
-            if name in self.differences.stretches:
-                values[row] = self.differences.stretches[name].inverse()(values[row], slice(None))
+            if stretch := self.differences.stretches.get(name):
+                values[row] = stretch.inverse()(values[row], slice(None))
         hopeless = np.zeros(len(self.survey), dtype=bool)
         for source in np.flatnonzero(~has_own):
             # A source that its data alone leave unconfined still belongs to the population.

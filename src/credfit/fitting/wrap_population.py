@@ -10,6 +10,7 @@ from credfit.files.blocks import Shelf, shelf_for
 from credfit.fitting import wording
 from credfit.fitting.hierarchy import HierarchyAttempt
 from credfit.fitting.replay import replay
+from credfit.problem.hierarchy.bands import describe_calibration
 from credfit.results.catalogue import Catalogue
 from credfit.results.draws import Draws
 from credfit.results.hyper import as_hyper
@@ -26,11 +27,8 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
     roles, run = attempt.roles, attempt.chains
     names = tuple(name for name in independent.names if name not in roles.shared)
     names += tuple(roles.properties)
-    circles = {
-        names.index(name): ends
-        for row, ends in independent._plan.circles.items()
-        if (name := independent.names[row]) in names
-    }
+    turning = {independent.names[row]: ends for row, ends in independent._plan.circles.items()}
+    circles = {names.index(name): ends for name, ends in turning.items() if name in names}
     units = {name: unit for name, unit in roles.units.items() if name in names}
     plan = independent._plan._replace(names=names, units=units, circles=circles, block_size=512)
     findings = [Finding(Fault.CUT_SHORT)] if attempt.is_cut_short or run is None else run.findings
@@ -45,11 +43,14 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
         kept = run.kept.ravel()
         _fill(attempt, run, plan, shelf, rows)
     if left_out := np.count_nonzero(~attempt.joined):
-        notes.append(f"{left_out} sources could not be fitted, and take no part in the population")
+        notes.append(f"the population leaves out {left_out} of the sources, for want of a fit")
+    if (calibration := attempt.survey.data.arguments.get("calibration")) is not None:
+        notes.append(describe_calibration(calibration))
     hyper = as_hyper(
         hyper_names,
         shown,
         {name: unit for name, unit in roles.units.items() if name in hyper_names},
+        {hyper_names.index(name): ends for name, ends in turning.items() if name in roles.shared},
         problems=tuple(wording.describe(finding, hyper_names) for finding in findings),
         notes=tuple(notes),
         evaluations=0 if run is None else attempt.target.fit.tally.evaluations,
@@ -88,7 +89,7 @@ def _fill(attempt: HierarchyAttempt, run: Run, plan: Plan, shelf: Shelf, rows: R
         )
         own = np.flatnonzero(run.mixed_sources & (places // plan.block_size == block))
         if len(own):
-            values = target.values(run.points(own), shared)
+            values = target.values(run.points(own), shared, own[:, None, None])
             table = target.arguments(values).reshape(-1, len(own), plan.draws).swapaxes(0, 1)
             judged = judge(attempt.likelihood, table, attempt.rng, owners=own).whole
             chains = np.stack([values[target.names.index(name)] for name in plan.names], axis=1)

@@ -67,8 +67,9 @@ class _Names:
         if dataset.x_errors is not None:
             self.nuisances |= dataset.x_errors.priors
         factors = {} if dataset.calibration is None else dataset.calibration.priors
-        self.kind = self._kind(any({n, suffixed(n, part.label)} & given.keys() for n in factors))
-        if issubclass(self.kind, Independent):
+        names_a_factor = any({n, suffixed(n, part.label)} & given.keys() for n in factors)
+        self.kind = self._kind(names_a_factor)
+        if names_a_factor or issubclass(self.kind, Independent):
             self.nuisances |= factors
         with_prior = [*given, *(n for n in part.own if suffixed(n, part.suffix) in given)]
         self.signature = Signature(

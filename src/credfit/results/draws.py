@@ -120,6 +120,9 @@ class Draws:
             rows.append([label, centre[0], f"± {to_precision(sd, sd)}", centre[1], extent])
         return rows
 
+    def __repr__(self) -> str:
+        return "\n".join(self._table())
+
     def _repr_html_(self) -> str:
         from html import escape
 

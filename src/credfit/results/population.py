@@ -70,6 +70,11 @@ class Population(Catalogue):
     def _known(self) -> list[str]:
         return [*super()._known, *self.hyper.names]
 
+    def __getitem__(self, name: str) -> Any:
+        if isinstance(name, str) and name in self.hyper:
+            raise KeyError(f"{name!r} is common to all sources, so it is in hyper[{name!r}]")
+        return super().__getitem__(name)
+
     def _unit(self, name: str) -> Any:
         return self.hyper._unit(name) if name in self.hyper else super()._unit(name)
 
@@ -97,6 +102,8 @@ class Population(Catalogue):
         parameters = survey.likelihood_of(0).parameters
         survey.priors = dict(survey.priors)
         for name, prior in zip(parameters.names, parameters.priors, strict=True):
+            if prior.periodic:
+                continue
             if name in self.hyper:
                 mean, sd = self.hyper[name].mean(), self.hyper[name].std()
             elif f"sd_{name}" in self.unbounded:
@@ -110,7 +117,10 @@ class Population(Catalogue):
         shelf, rows = Shelf(), Rows(1, len(parameters.names))
         shelf.put(0, {f"draws_{column}": each for column, each in enumerate(draws)})
         rows.problems[0], rows.figures[0] = "", self._figures[index]
-        plan = self._plan._replace(names=parameters.names, units=dict(parameters.units))
+        circles = {row: parameters.priors[row].support for row in parameters.periodic}
+        plan = self._plan._replace(
+            names=parameters.names, units=dict(parameters.units), circles=circles
+        )
         return Catalogue.of(
             survey,
             plan,

@@ -12,7 +12,7 @@ from credfit.engine.algebra import diagonal_of
 from credfit.errors import InputError
 from credfit.priors import Prior
 from credfit.priors.adapters import InValues, as_prior
-from credfit.problem.hierarchy.moments import mean_and_sd
+from credfit.problem.hierarchy.moments import correlation_series, mean_and_sd, summed
 from credfit.problem.hierarchy.scales import Scale
 from credfit.units import conversion
 
@@ -69,6 +69,7 @@ class Hyperprior:
         self._scales, self._freedom, count = list(scales.values()), freedom, len(scales)
         own = [given.get(name) for name in hyper_names(list(scales))]
         self._means, self._sds, self._pairs = own[:count], own[count : 2 * count], own[2 * count :]
+        self._rows = [list(pair) for pair in combinations(range(count), 2)]
         self._is_default = not given
 
     def __call__(self, mean: Floats, factor: Floats) -> Floats:
@@ -80,9 +81,16 @@ class Hyperprior:
             return np.fmax(total, -np.inf)
         for row in range(count):
             total += self._of_member(row, mean[:, row], sd[:, row]) - count * np.log(sd[:, row])
-        for prior, values in zip(self._pairs, spreads_and_correlations(factor)[1], strict=True):
-            total += 0.0 if prior is None else prior.log_density(values)
+        correlations = spreads_and_correlations(factor)[1]
+        for pair, prior, rho in zip(self._rows, self._pairs, correlations, strict=True):
+            if prior is not None:
+                reported, slope = summed(self._series(pair, mean.T, sd.T), rho)
+                total += prior.log_density(reported) + np.log(slope)
         return np.where(total < np.inf, total, -np.inf)
+
+    def _series(self, pair: list[int], mean: Floats, sd: Floats) -> Floats:
+        scales = [self._scales[row] for row in pair]
+        return correlation_series(scales, mean[pair], sd[pair], self._freedom)
 
     def _of_member(self, row: int, mean: Floats, sd: Floats) -> Floats:
         of_mean, of_sd = self._means[row], self._sds[row]
@@ -102,12 +110,16 @@ class Hyperprior:
         """The means and the factor nearest to these means and spreads that the priors allow."""
         mean, sd = np.array([self._nearest(row, mean[row], sd[row]) for row in range(len(mean))]).T
         correlation = np.eye(len(mean))
-        for prior, *pair in zip(self._pairs, *np.triu_indices(len(mean), 1), strict=True):
+        for pair, prior in zip(self._rows, self._pairs, strict=True):
             if prior is not None:
-                tried = np.concatenate([np.linspace(-0.98, 0.98, 99), prior.typical()])
-                allowed = tried[(prior.log_density(tried) > -np.inf) & (abs(tried) < 1)]
+                series = self._series(pair, mean[:, None], sd[:, None])
+                tried = np.linspace(-0.999, 0.999, 1999)
+                tried = np.append(
+                    tried, np.interp(prior.typical(), summed(series, tried)[0], tried)
+                )
+                allowed = tried[prior.log_density(summed(series, tried)[0]) > -np.inf]
                 if not len(allowed):
-                    raise InputError(f"the prior of {prior.name!r} allows nothing from -1 to 1")
+                    raise InputError(f"the prior of {prior.name!r} allows no possible correlation")
                 correlation[pair, pair[::-1]] = allowed[abs(allowed).argmin()]
         if np.linalg.eigvalsh(correlation)[0] <= 0:
             raise InputError("the priors of the correlations are too tight to hold together")

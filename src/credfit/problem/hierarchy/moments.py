@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -18,9 +19,8 @@ def _rule() -> tuple[Floats, Floats]:
     """Gauss-Hermite nodes, and the matrix that gives orthonormal Hermite coefficients."""
     nodes, weights = hermite_e.hermegauss(_NODES)
     norms = np.sqrt([float(math.factorial(order)) for order in range(_TERMS)])
-    return nodes, hermite_e.hermevander(nodes, _TERMS - 1) * (weights / weights.sum())[
-        :, None
-    ] / norms
+    shares = weights[:, None] / weights.sum()
+    return nodes, hermite_e.hermevander(nodes, _TERMS - 1) * shares / norms
 
 
 @cache
@@ -50,23 +50,38 @@ def _expanded(
 
 def mean_and_sd(scale: Scale, mean: Floats, sd: Floats, freedom: float | None) -> Floats:
     centre, terms = _expanded(scale, mean, sd, freedom)
-    return np.array([centre, np.sqrt(np.square(terms).sum(axis=(1, 2)))])
+    return np.array([centre, _spread(terms)])
 
 
-def moments(
-    scales: Sequence[Scale], mean: Floats, sd: Floats, correlation: Floats, freedom: float | None
+def correlation_series(
+    scales: Sequence[Scale], mean: Floats, sd: Floats, freedom: float | None
 ) -> Floats:
-    """The means, the spreads and the correlation of each pair, from the like when unbounded.
+    """A pair's correlation as a power series (terms, draws) in that of its normals (Mehler)."""
+    first, second = (_expanded(*each, freedom)[1] for each in zip(scales, mean, sd, strict=True))
+    return _series(first, second)
 
-    All have the draws on their last axis. By Mehler's formula, a covariance is a power series in
-    the correlation of the two normals.
-    """
+
+def _series(first: Floats, second: Floats) -> Floats:
+    series: Floats = (first * second).sum(axis=1).T / _spread(first) / _spread(second)
+    return series
+
+
+def _spread(terms: Floats) -> Floats:
+    spread: Floats = np.sqrt(np.square(terms).sum(axis=(1, 2)))
+    return spread
+
+
+def summed(series: Floats, at: Floats) -> tuple[Floats, Floats]:
+    """The value and the slope of each power series."""
+    powers = np.vander(at, _TERMS, increasing=True).T
+    slopes = series[1:] * np.arange(1, _TERMS)[:, None]
+    return (series * powers).sum(axis=0), (slopes * powers[:-1]).sum(axis=0)
+
+
+def moments(scales: Sequence[Scale], unbounded: Floats, freedom: float | None) -> Floats:
+    """The means, spreads and each pair's correlation (names, draws), from the like unbounded."""
+    mean, sd, correlation = np.split(unbounded, (len(scales), 2 * len(scales)))
     means, terms = zip(*map(_expanded, scales, mean, sd, [freedom] * len(scales)), strict=True)
-    spreads = [np.sqrt(np.square(each).sum(axis=(1, 2))) for each in terms]
-    pairs = zip(*np.triu_indices(len(scales), 1), correlation, strict=True)
-    correlations = [
-        np.vecdot((terms[i] * terms[j]).sum(axis=1), np.vander(rho, _TERMS, increasing=True))
-        / (spreads[i] * spreads[j])
-        for i, j, rho in pairs
-    ]
-    return np.array([*means, *spreads, *correlations])
+    pairs = zip(combinations(terms, 2), correlation, strict=True)
+    correlations = [summed(_series(*pair), rho)[0] for pair, rho in pairs]
+    return np.array([*means, *map(_spread, terms), *correlations])

@@ -1,7 +1,8 @@
 """Which parameters follow the population, which are shared, and which are each source's own."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -15,11 +16,13 @@ from credfit.priors.base import Relation
 from credfit.problem.hierarchy.hyperpriors import Given, hyper_names
 from credfit.problem.parameters import Parameters
 from credfit.problem.per_source import column
-from credfit.problem.signature import by_name, check_names
+from credfit.problem.signature import Signature, by_name, check_names
 from credfit.problem.survey import Survey
 from credfit.units import in_unit, unit_of
 
 _MOST_MEMBERS = 12
+_PREFIXES = "mean_", "sd_", "corr_"
+_FAR_OUTSIDE = 6.0  # errors
 
 
 class Property(NamedTuple):
@@ -38,29 +41,52 @@ class Roles:
         self, population: Any, shared: Any, properties: Any, freedom: Any, priors: Any
     ) -> None:
         self._given_properties = by_name(properties, "properties")
-        self.members = _names(population, "population")
-        self.members += [name for name in self._given_properties if name not in self.members]
+        measured = _names(self._given_properties.keys(), "properties")
+        self.members = list(dict.fromkeys([*_names(population, "population"), *measured]))
         self.shared, self.freedom = _names(shared, "shared"), freedom
         if not 0 < len(self.members) <= _MOST_MEMBERS:
             raise InputError(f"population must name from 1 to {_MOST_MEMBERS} parameters")
         if both := {*self.members} & {*self.shared}:
             raise InputError(f"{min(both)!r} cannot be both shared and in the population")
-        if not (freedom is None or (isinstance(freedom, Real) and 3 <= freedom < np.inf)):
+        if not (freedom is None or (isinstance(freedom, Real) and 3 <= float(freedom) < np.inf)):
             raise InputError(f"freedom is None for a normal population, or 3 or more: {freedom!r}")
         self._priors = dict(by_name(priors, "priors"))
         if tied := [key for key, given in self._priors.items() if isinstance(given, Relation)]:
             raise InputError(f"a population fit takes no prior that ties parameters: {tied[0]!r}")
         self.names = hyper_names(self.members)
-        for first, second in zip(*np.triu_indices(len(self.members), 1), strict=True):
-            one, other = self.members[first], self.members[second]
-            if f"corr_{other}_{one}" in self._priors:
-                self._priors[f"corr_{one}_{other}"] = self._priors.pop(f"corr_{other}_{one}")
+        if twice := [name for name in self.names if [*self.names, *self.members].count(name) > 1]:
+            raise InputError(f"{twice[0]!r} would be the name of two things; rename a parameter")
+        for one, other in combinations(self.members, 2):
+            name, reverse = f"corr_{one}_{other}", f"corr_{other}_{one}"
+            if reverse in self._priors and reverse not in self.names:
+                if name in self._priors:
+                    raise InputError(f"priors has both {name!r} and {reverse!r}, which are one")
+                self._priors[name] = self._priors.pop(reverse)
         others = {*self.names, *self._given_properties}
         self.of_sources = {k: given for k, given in self._priors.items() if k not in others}
 
+    def check_hyperpriors(self, survey: Survey) -> None:
+        """Or a mistake in one's name would be held against the model's parameters alone."""
+        alike = [name for name in map(str, self.of_sources) if name.startswith(_PREFIXES)]
+        model = Signature(survey.model, alike, 1)
+        settings = getattr(survey.data.arguments["errors"], "settings", {}).values()
+        for name in alike:
+            if name not in {*model.known, *model.names, *filter(np.isscalar, settings)}:
+                raise InputError(
+                    f"priors names {name!r}, but this population has only {', '.join(self.names)}"
+                )
+
     def settle(self, survey: Survey, parameters: Parameters) -> Survey:
         """Check the names against those of one source. Returns the survey that the chains need."""
-        free, arguments = parameters.names, survey.data.arguments
+        free, calibration = parameters.names, survey.data.arguments.get("calibration")
+        if calibration is not None:
+            survey = copy.copy(survey)
+            survey.priors = calibration.priors | survey.priors
+            factors = [name for name in calibration.priors if name not in parameters.fixed]
+            if both := {*factors} & {*self.members}:
+                raise InputError(f"{min(both)!r} is one factor for the whole sample: it is shared")
+            free += tuple(name for name in factors if name not in free)
+            self.shared += [name for name in factors if name not in self.shared]
         if clash := {*self.names, *self._given_properties} & {*free, *parameters.fixed}:
             raise InputError(f"{min(clash)!r} is also a parameter of the model; rename one of them")
         for role, names in ("population", self.members), ("shared", self.shared):
@@ -87,22 +113,20 @@ class Roles:
             for name in self.names
             if name in self._priors
         }
-        if (calibration := arguments.get("calibration")) is not None:
-            if getattr(arguments["errors"], "covariance", None) is not None:
-                raise InputError("a population fit takes a calibration or a covariance, not both")
-            survey = copy.copy(survey)
-            survey.priors = calibration.priors | survey.priors
-            factors = [name for name in calibration.priors if name not in parameters.fixed]
-            self.shared += [name for name in factors if name not in self.shared]
         self.own = [name for name in free if name not in {*self.members, *self.shared}]
         return survey
 
 
 def _names(given: Any, role: str) -> list[str]:
-    names = [given] if isinstance(given, str) else given
-    if not (isinstance(names, Sequence | np.ndarray) and all(isinstance(n, str) for n in names)):
-        raise InputError(f"{role} must be a list of parameters' names, not {given!r}")
-    return list(dict.fromkeys(map(str, names)))
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is None:
+        return []
+    if wrong := [name for name in names if not isinstance(name, str)]:
+        raise InputError(f"{role} takes names, which are text, not {wrong[0]!r}")
+    # A set's order would differ from run to run, and the draws with it.
+    return (
+        sorted(names) if isinstance(given, set | frozenset) else [*dict.fromkeys(map(str, names))]
+    )
 
 
 def _property(name: str, given: Any, prior: Any, count: int) -> Property:
@@ -124,5 +148,11 @@ def _property(name: str, given: Any, prior: Any, count: int) -> Property:
         raise InputError(
             f"the error of {name!r} for source {bad[0]} (counting from 0) is {errors[bad[0]]:g}: "
             "errors must be positive and finite; mark a missing value with NaN"
+        )
+    beyond = np.abs(values - values.clip(*prior.support)) > _FAR_OUTSIDE * errors
+    if len(bad := np.flatnonzero(beyond)):
+        raise InputError(
+            f"{name!r} is {values[bad[0]]:g} for source {bad[0]} (counting from 0), far outside "
+            "the range of its prior; mark a missing value with NaN"
         )
     return Property(values, errors, prior, unit)

@@ -1,12 +1,13 @@
 """Carry a parameter's range onto the real line, where its prior is about standard normal."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Indices
+from credfit.diagnostics.summaries import unwrap
 from credfit.noise.base import LOG_ROOT_TAU
 from credfit.priors import Prior
 
@@ -18,17 +19,25 @@ _ONE_SIGMA = 0.5 * math.erfc(math.sqrt(0.5))
 class Scale(NamedTuple):
     """By a probit between two bounds, by a logarithm beside one, and else as it is.
 
-    ``centre`` and ``size`` standardise the last two.
+    ``centre`` and ``size`` standardise the last two. A periodic range is first moved on by
+    ``turn``, which may be each source's own, so that its ends lie opposite the posterior.
     """
 
     prior: Prior
     centre: float = 0.0
     size: float = 1.0
+    turn: Any = 0.0
 
     @classmethod
     def of(cls, prior: Prior, fitted: Floats) -> "Scale":
-        """``fitted`` are values that the data allow, which serve only for an improper prior."""
+        """``fitted`` are values that the data allow, for an improper or a periodic prior.
+
+        They are (draws,) of a shared parameter, or else (draws, sources).
+        """
         plain = cls(prior)
+        if prior.periodic:
+            middle = unwrap(fitted.T[..., None, :], {0: prior.support}).mean(axis=(-2, -1))
+            return cls(prior, turn=middle - np.mean(prior.support))
         if plain.is_bounded:
             return plain
         shares = np.array([_ONE_SIGMA, 0.5, 1 - _ONE_SIGMA])
@@ -56,6 +65,13 @@ class Scale(NamedTuple):
         low, high = self.prior.support
         return (low, 1.0) if math.isfinite(low) else (high, -1.0)
 
+    def at(self, sources: Indices) -> "Scale":
+        return self._replace(turn=self.turn[sources]) if np.ndim(self.turn) else self
+
+    def _wrapped(self, values: Floats) -> Floats:
+        low, high = self.prior.support
+        return low + (values - low) % (high - low)
+
     def values(self, points: Floats) -> Floats:
         if self.is_bounded:
             low, high = self.prior.bounds
@@ -63,6 +79,8 @@ class Scale(NamedTuple):
             coordinates: Floats = (low + (high - low) * ndtr(points)).clip(
                 low + inset, high - inset
             )
+            if self.prior.periodic:
+                return self._wrapped(coordinates + self.turn)
             return np.exp(coordinates) if self.prior.logarithmic else coordinates
         line = self.centre + self.size * points
         if self.is_straight:
@@ -74,6 +92,7 @@ class Scale(NamedTuple):
         """A value beyond the range is taken to be just inside it."""
         if self.is_bounded:
             low, high = self.prior.bounds
+            values = self._wrapped(values - self.turn) if self.prior.periodic else values
             coordinates = np.log(np.fmax(values, 1e-300)) if self.prior.logarithmic else values
             points: Floats = ndtri(((coordinates - low) / (high - low)).clip(_EDGE, 1 - _EDGE))
             return points

@@ -35,7 +35,10 @@ class PopulationTarget(Hierarchy):
         self.dimension = len(self.names) - self.shared
         priors = dict(zip(parameters.names, parameters.priors, strict=True))
         priors |= {name: own.prior for name, own in properties.items()}
-        self.scales = [Scale.of(priors[name], fitted[name]) for name in self.names]
+        self.scales = [
+            Scale.of(priors[name], fitted[name].ravel() if name in roles.shared else fitted[name])
+            for name in self.names
+        ]
         self._rows = [self.names.index(name) for name in parameters.names]
         self._measured = {
             self.names.index(name): (np.nan_to_num(own.values), _weights(own))
@@ -50,10 +53,10 @@ class PopulationTarget(Hierarchy):
                 )
         self._hyperprior = Hyperprior(of_members, roles.hyperpriors, self.freedom)
 
-    def values(self, points: Floats, shared: Floats) -> list[Floats]:
-        """The user's values, in the order of ``names``. The shared must broadcast with the rest."""
+    def values(self, points: Floats, shared: Floats, sources: Indices) -> list[Floats]:
+        """The user's values, in the order of ``names``. The arguments must broadcast."""
         rows = zip(self.scales, (*points, *shared), strict=True)
-        return [scale.values(row) for scale, row in rows]
+        return [scale.at(sources).values(row) for scale, row in rows]
 
     def arguments(self, values: list[Floats]) -> Floats:
         """Those that the likelihood takes, in its order."""
@@ -63,7 +66,7 @@ class PopulationTarget(Hierarchy):
         return table
 
     def log_local(self, points: Floats, shared: Floats, sources: Indices) -> Floats:
-        values = self.values(points, shared.T[..., None])
+        values = self.values(points, shared.T[..., None], sources)
         table = self.arguments(values).reshape(len(self._rows), -1)
         owners, usable = np.tile(sources, len(shared)), np.isfinite(table).all(axis=0)
         if usable.all():
@@ -85,7 +88,7 @@ class PopulationTarget(Hierarchy):
         return np.where(total < np.inf, total, -np.inf)
 
     def expand(self, points: Floats, sources: Indices) -> tuple[Floats, Floats, Floats]:
-        values = self.values(points[: self.dimension], points[self.dimension :])
+        values = self.values(points[: self.dimension], points[self.dimension :], sources)
         slopes = np.exp([s.log_slope(row) for s, row in zip(self.scales, points, strict=True)]).T
         coordinates = self.fit.parameters.coordinates(self.arguments(values)).T
         found = self.fit.take(sources).expand_likelihood(coordinates)
@@ -94,7 +97,7 @@ class PopulationTarget(Hierarchy):
         root[:, self.dimension :, self._rows] = found.root * slopes[:, None, self._rows]
         gradient[:, self._rows] = found.gradient * slopes[:, self._rows]
         for row in range(self.members, self.dimension):
-            pull, stiffness = self.scales[row].prior_slopes(points[row])
+            pull, stiffness = self.scales[row].at(sources).prior_slopes(points[row])
             gradient[:, row] += pull
             root[:, row, row] = np.sqrt(stiffness + _LEAST_CURVATURE)
         for row, (measured, weights) in self._measured.items():
@@ -113,12 +116,9 @@ class PopulationTarget(Hierarchy):
         return np.fmax(total, -np.inf)
 
     def present(self, hyper: Hyper) -> Floats:
-        described, members = self.unbounded(hyper), self.members
+        described, scales = self.unbounded(hyper), self.scales[: self.members]
         pieces = np.array_split(described, 1 + described.shape[1] // _PRESENTED_AT_ONCE, axis=1)
-        found = [
-            moments(self.scales[:members], *np.split(piece, (members, 2 * members)), self.freedom)  # type: ignore[call-arg,arg-type]
-            for piece in pieces
-        ]
+        found = [moments(scales, piece, self.freedom) for piece in pieces]
         shared = zip(self.scales[self.dimension :], hyper.shared.T, strict=True)
         return np.vstack([np.hstack(found), *(scale.values(row) for scale, row in shared)]).T
 

@@ -1,7 +1,8 @@
 """Gaussian points that are correlated: by a covariance matrix, by calibration, or by both.
 
 After whitening, the residuals have the covariance 1 + A.T @ A, where A has a row for each
-calibration component. So the factors are integrated out through the small matrix 1 + A @ A.T.
+calibration component. So the factors are integrated out through the small matrix 1 + A @ A.T,
+unless they are parameters.
 """
 
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from credfit.problem.part import Part
 from credfit.problem.points import Points
 from credfit.problem.signature import Signature
 from credfit.problem.terms.base import Term
+from credfit.problem.terms.factors import Factors
 
 _LEAST_ROWS = 128  # so that reading a large matrix does not take longer than multiplying by it
 
@@ -66,7 +68,10 @@ class Correlated(Term):
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         super().__init__(part, signature, parameters)
         calibration, count = self.dataset.calibration, self.dataset.layout.count
-        self._loadings = np.empty((0, count)) if calibration is None else calibration.loadings
+        self._calibrated = Factors(self)
+        self._loadings: Floats = np.empty((0, count))
+        if calibration is not None and not self._calibrated:
+            self._loadings = calibration.loadings
         self._whitening = self.dataset.whitening
         self._is_grouped = self._whitening is None and bool(calibration and calibration.is_grouped)
         self.log_concave = self.additive = calibration is None
@@ -77,7 +82,7 @@ class Correlated(Term):
             self.size *= count
 
     def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
-        return self._log_likelihood(self._frame(values, sources), self.curve(values, sources))
+        return self._log_likelihood(self._frame(values, sources), self._model(values, sources))
 
     def _log_likelihood(self, frame: _Frame, model: Floats) -> Floats:
         offsets = frame.offsets(model)
@@ -101,7 +106,11 @@ class Correlated(Term):
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None
     ) -> Expansion:
         values = self.parameters.values(points.T)
-        frame, curve = self._frame(values, sources), self._dual_curve(points, values, steps, sources)
+        frame, curve = (
+            self._frame(values, sources),
+            self._dual_curve(points, values, steps, sources),
+        )
+        curve = self._calibrated(curve, self._dual_columns(values))
         spreads, gains, components, left = self._solve(frame, curve.value)
         jacobian = np.zeros((*points.shape, left.shape[1]))
         for index, derivative in curve.derivatives.items():
@@ -127,7 +136,7 @@ class Correlated(Term):
 
     def pointwise(self, values: Floats, sources: Indices | None) -> Floats:
         frame = self._frame(values, sources)
-        spreads, gains, _, left = self._solve(frame, self.curve(values, sources))
+        spreads, gains, _, left = self._solve(frame, self._model(values, sources))
         precision = frame.weight**2
         if frame.whitening is not None:
             precision = (precision[:, None] @ frame.whitening.matrix**2)[:, 0]
@@ -138,7 +147,7 @@ class Correlated(Term):
         return masked
 
     def residuals(self, values: Floats, sources: Indices | None) -> Floats:
-        frame, model = self._frame(values, sources), self.curve(values, sources)
+        frame, model = self._frame(values, sources), self._model(values, sources)
         offsets, spreads = frame.offsets(model), self._spreads(frame, model)
         sizes, axes = np.linalg.eigh(_plus_identity(spreads)[0])
         directions = axes.mT @ spreads
@@ -150,13 +159,17 @@ class Correlated(Term):
         return residuals
 
     def simulate(self, values: Floats, sources: Indices | None, rng: np.random.Generator) -> Floats:
-        frame, model = self._frame(values, sources), self.curve(values, sources)
+        frame, model = self._frame(values, sources), self._model(values, sources)
         noise: Floats = rng.standard_normal(model.shape) / frame.weight
         if frame.whitening is not None:
             noise = frame.whitening.undo(noise[:, None])[:, 0]
         factors = 1 + rng.standard_normal((len(model), len(self._loadings))) @ self._loadings
         replicates: Floats = frame.points.masked(model * factors + noise, np.nan)
         return replicates
+
+    def _model(self, values: Floats, sources: Indices | None) -> Floats:
+        model: Floats = self._calibrated(self.curve(values, sources), values[..., None])
+        return model
 
     def _frame(self, values: Floats, sources: Indices | None) -> _Frame:
         points = self._points(values[..., None], sources)

@@ -16,6 +16,7 @@ from credfit.problem.part import Part
 from credfit.problem.points import Points
 from credfit.problem.signature import Signature
 from credfit.problem.terms.base import Term
+from credfit.problem.terms.factors import Factors
 
 Block = dict[int, Any]  # a row of the curvature's root for each point, by coordinate
 
@@ -25,16 +26,9 @@ class Independent(Term):
 
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         super().__init__(part, signature, parameters)
-        noise, calibration = self.dataset.noise, self.dataset.calibration
-        self._factors = []
-        if calibration is not None:
-            pairs = zip(calibration.priors.items(), calibration.loadings, strict=True)
-            self._factors = [
-                (self._input(name, None), prior.mean, loading / prior.sd)
-                for (name, prior), loading in pairs
-            ]
+        noise, self._calibrated = self.dataset.noise, Factors(self)
         self.additive = noise.additive
-        self.log_concave = noise.log_concave and not self._factors
+        self.log_concave = noise.log_concave and not self._calibrated
         self.log_concave &= not self.fitted or isinstance(noise, Gaussian)
 
     def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
@@ -80,12 +74,9 @@ class Independent(Term):
 
     def _prepare(self, values: Floats, sources: Indices | None) -> tuple[Points, Floats]:
         columns = values[..., None]
-        return self._points(columns, sources), self._calibrated(self.curve(values, sources), columns)
-
-    def _calibrated(self, model: Any, columns: Any) -> Any:
-        if not self._factors:
-            return model
-        return model * sum(((f(columns) - mean) * rate for f, mean, rate in self._factors), 1.0)
+        return self._points(columns, sources), self._calibrated(
+            self.curve(values, sources), columns
+        )
 
 
 def chained(points: Points, model: Dual) -> tuple[Dual, Slopes, list[Block]]:

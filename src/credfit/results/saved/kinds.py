@@ -34,7 +34,7 @@ _KINDS: dict[str, Any] = {
 def save(result: Any, path: str | os.PathLike[str]) -> Path:
     destination(path)
     failures = _work_out(result) if result._has_model else []
-    archive, kind = _archive(result), type(result).__name__
+    archive, kind = _archive(result), _kind(result)
     content = _KINDS[kind].describe(result, archive)
     archive.write(path, kind, content | {"recalled": describe_recalled(result._recalled)})
     if failures:
@@ -44,7 +44,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> Path:
 
 def as_datatree(result: Any) -> "xr.DataTree":
     archive = _archive(result)
-    _KINDS[type(result).__name__].describe(result, archive)
+    _KINDS[_kind(result)].describe(result, archive)
     return netcdf.as_datatree(archive.groups())
 
 
@@ -52,6 +52,10 @@ def rebuild(kind: str, saved: dict[str, Any], code: Code, verbs: Verbs) -> Any:
     if kind not in _KINDS:
         raise Unreadable(f"the file holds a {kind}, which is not a result that loads by itself")
     return _KINDS[kind].rebuild(saved, code, rebuild_recalled(saved["recalled"]), verbs)
+
+
+def _kind(result: Any) -> str:
+    return next(kind.__name__ for kind in type(result).__mro__ if kind.__name__ in _KINDS)
 
 
 def _archive(result: Any) -> Archive:
@@ -64,7 +68,7 @@ def _archive(result: Any) -> Archive:
 def _work_out(result: Any) -> list[str]:
     """Returns what failed. The draws are worth saving even if the model no longer works."""
     failures = []
-    steps = _KINDS[type(result).__name__].steps(result)
+    steps = _KINDS[_kind(result)].steps(result)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for purpose, step in steps.items():

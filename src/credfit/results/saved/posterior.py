@@ -9,11 +9,9 @@ import numpy as np
 from credfit.checks.misfit import evenly
 from credfit.files.saved.archive import Archive
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
-from credfit.problem.densities import OwnLikelihood
 from credfit.problem.given_priors import GivenPriors
 from credfit.results.derived import Derivations
-from credfit.results.hyper import hierarchy
-from credfit.results.origin import users_function
+from credfit.results.hyper import Hyperposterior, hierarchy
 from credfit.results.population import refuse_update
 from credfit.results.posterior import Posterior
 from credfit.results.saved.code import Code, Verbs
@@ -38,19 +36,13 @@ def steps(post: Posterior) -> dict[str, Callable[[], Any]]:
         values = post._fitted_values()
         return probe(post._likelihood, values[:, evenly(values.shape[1], PROBES)])
 
-    if _is_hyper(post):
+    if isinstance(post, Hyperposterior):  # it has no model of the user's
         return {}
     return {
         "the test of its model": lambda: post._recall("probe", probed),
         "its check of the fit": lambda: post.fit_check,
         "some plots": lambda: fill(post),
     }
-
-
-def _is_hyper(post: Posterior) -> bool:
-    """A population's hyperparameters have no model of the user's, so none is ever missing."""
-    likelihood = post._likelihood
-    return isinstance(likelihood, OwnLikelihood) and users_function(likelihood) is hierarchy
 
 
 def describe(post: Posterior, archive: Archive, group: str = "posterior") -> dict[str, Any]:
@@ -65,7 +57,7 @@ def describe(post: Posterior, archive: Archive, group: str = "posterior") -> dic
         "chains": _by_name(post, chains),
         "burn_in": None if burn_in is None else _by_name(post, burn_in),
         "derived": {name: arguments_of(function) for name, function in post._derivations.items()},
-        "is_hyper": _is_hyper(post),
+        "is_hyper": isinstance(post, Hyperposterior),
         "is_shrunk": post._refit is refuse_update,
         "problem": describe_problem(post._likelihood, archive),
     }
@@ -98,7 +90,7 @@ def rebuild(
     likelihood = restate(saved["problem"], code)
     given = likelihood.parameters.given
     update = partial(verbs.update, GivenPriors(given.priors), given.start)
-    post = Posterior(
+    post = (Hyperposterior if saved["is_hyper"] else Posterior)(
         **{field: saved[key] for key, field in _FIELDS.items()},
         draws=chains.reshape(-1, chains.shape[2]),
         burn_in=saved["burn_in"] and np.dstack(list(saved["burn_in"].values())),
