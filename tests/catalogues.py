@@ -40,11 +40,13 @@ def assert_agrees(cat, source, post):
     else:
         error = np.hypot(row.log_evidence_error, post.log_evidence_error)
         assert abs(row.log_evidence - post.log_evidence) < 5 * error
-    # Where a p-value comes from 44 refits, its error is up to 0.5 / sqrt(44) in either fit.
-    dataset = post.datasets[""] if hasattr(post.datasets, "keys") else post.datasets[0]
-    is_lawful = type(dataset.noise) is cf.noise.Gaussian and not dataset.points.has_limits
-    expected = post.fit_check.calibrated_p_value
-    np.testing.assert_allclose(row.p_value, expected, atol=0.08 if is_lawful else 0.35)
+    # From seed to seed, a p-value scatters by 0.04 where it rests on 128 draws, and by 0.075
+    # where on 44 refits. Under flat priors that play no part, it rests on the best fit alone.
+    check, (term,) = post.fit_check, post._likelihood.terms.values()
+    is_lawful = type(term.dataset.noise) is cf.noise.Gaussian and not term.points.has_limits
+    is_exact = row.dof == check.dof and all(prior.flat for prior in term.parameters.priors)
+    error = 0.075 if not is_lawful else 0.001 if is_exact else 0.04
+    np.testing.assert_allclose(row.p_value, check.calibrated_p_value, atol=5 * np.sqrt(2) * error)
 
 
 def assert_identical(first, second):

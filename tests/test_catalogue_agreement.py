@@ -53,6 +53,9 @@ NOISES = {
     "one error": lambda i: {"errors": 0.4},
     "errors by band": lambda i: {"errors": E[0]},
     "an error for each source": lambda i: {"errors": FULL[i, :1]},
+    "marked errors": lambda i: {
+        "errors": cf.PerSource(1 + OWN) if i == slice(None) else 1 + OWN[i]
+    },
     "no errors": lambda i: {},
     "covariance": lambda i: {"errors": noise.Gaussian(covariance=0.2 * CORRELATION)},
     "own covariances": lambda i: {
@@ -242,6 +245,33 @@ def test_constants(case):
     check(MODELS[case], plain(slice(3)), plain, constants={"z": OWN[:3] * 2}, sources=[2])
 
 
+@pytest.mark.parametrize(
+    "model",
+    [lambda x, m, b, k: m * x + b + OWN[k - 20], lambda x, m, b, k: m * x + b + 10**k / 1e22],
+)
+def test_a_whole_constant_indexes_and_does_not_overflow(model, singly):
+    cat = cf.fit_many(model, *plain(), priors=PRIORS, constants={"k": np.arange(20, 25)}, seed=1)
+    assert_agrees(cat, 2, cf.fit(model, *plain(2), priors=PRIORS | {"k": 22}, seed=2))
+    assert cat.converged[:3].all() and 2 not in singly
+
+
+def test_sources_that_defeat_the_model_hold_up_no_other(singly):
+    calls = []
+
+    def model(x, m, b, z):
+        calls.append(None)
+        if np.any(z > 1):
+            raise KeyError(z)
+        return m * x + b + np.sqrt(z)
+
+    z = np.zeros(100)
+    z[[0, 1, 50]], z[70] = 2, -1
+    cat = cf.fit_many(model, X, *lines(100), priors=PRIORS, constants={"z": z}, seed=1, workers=1)
+    assert singly == list(np.flatnonzero(~cat.converged)) == [0, 1, 50, 70]
+    assert "KeyError" in cat.problems[1] and "NaN" in cat.problems[70]
+    assert len(calls) < 100 * 20
+
+
 def test_constants_with_units():
     def model(x, m, b, distance):
         return (m * x + b) * (u.Mpc / distance).to("") ** 2
@@ -296,6 +326,13 @@ def test_ragged_x(model, as_dataset):
     whole = cf.PerSource(x), y, errors
     whole = [cf.Dataset(*whole)] if as_dataset else whole
     check(model, whole, lambda i: (x[i], y[i], errors[i]), sources=[3])
+
+
+def test_ragged_covariances():
+    x, y = cut(OWN_X), cut(WHOLE)
+    matrices = [0.2 * CORRELATION[:length, :length] for length in LENGTHS]
+    whole = cf.PerSource(x), y, noise.Gaussian(covariance=matrices)
+    check(line, whole, lambda i: (x[i], y[i], noise.Gaussian(covariance=matrices[i])), sources=[3])
 
 
 def test_a_gap_in_x_is_not_hidden_by_a_source_with_fewer_points():

@@ -110,6 +110,7 @@ REFUSED = {
     ),
     "each of the 5": lambda: fit(priors={"m": (0, 1)}, constants={"b": np.ones(6)}),
     "a list with an entry": lambda: fit(priors=PRIORS | {"b": cf.PerSource([(0, 1)] * 4)}),
+    "so mark it": lambda: fit(priors=PRIORS | {"b": (np.zeros(N), np.ones(N))}),
     "one unit": lambda: fit(
         priors=PRIORS | {"b": cf.PerSource([(0, 9) * u.Jy] * 4 + [(0, 9e3) * u.mJy])}
     ),

@@ -27,9 +27,11 @@ Y, E = lines(COUNT)
 Z = np.arange(COUNT) / COUNT
 
 
-@pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(plan, "_LARGEST_BLOCK", BLOCK)
+@pytest.fixture(autouse=True, scope="module")
+def small_blocks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(plan, "_LARGEST_BLOCK", BLOCK)
+        yield
 
 
 def fit(model=lambda x, m, b, z: m * x / (1 + z) + b, y=Y, errors=E, **options):
@@ -37,11 +39,10 @@ def fit(model=lambda x, m, b, z: m * x / (1 + z) + b, y=Y, errors=E, **options):
     return cf.fit_many(model, X, y, errors, **options)
 
 
-@pytest.fixture
-def expected(small_blocks, kept=[]):  # noqa: B006
-    kept[:] = kept or [fit()]
-    assert kept[0].converged.all()
-    return kept[0]
+@pytest.fixture(scope="module")
+def expected():
+    assert (result := fit()).converged.all()
+    return result
 
 
 def test_local_workers(expected):
@@ -118,14 +119,14 @@ def test_an_executor_that_fails_leaves_its_sources_to_the_next_run(expected, tmp
 
 
 def count_jobs(monkeypatch, before=lambda job, watch: None):
-    jobs, run = [], BlockJob.__call__
+    jobs, run = [], BlockJob.run
 
     def counted(job, watch):
         jobs.append(job.block)
         before(job, watch)
         return run(job, watch)
 
-    monkeypatch.setattr(BlockJob, "__call__", counted)
+    monkeypatch.setattr(BlockJob, "run", counted)
     return jobs
 
 

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[1]
     "page",
     [
         "README.md",
+        "docs/catalogues.md",
         "docs/fitting.md",
         "docs/plots.md",
         "docs/reading.md",

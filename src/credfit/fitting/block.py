@@ -10,17 +10,16 @@ from credfit.checks.misfit import evenly
 from credfit.diagnostics.summaries import Circles
 from credfit.engine.algebra import select
 from credfit.engine.bulk.dealing import CHAINS, steps_for
-from credfit.engine.bulk.sampling import MOST_COORDINATES, Bulk, sample_in_bulk
+from credfit.engine.bulk.sampling import MOST_COORDINATES, sample_in_bulk
 from credfit.engine.bulk.search import count_modes, search
-from credfit.engine.modes.peaks import Peaks
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault
 from credfit.errors import InputError
+from credfit.fitting import block_checks
 from credfit.fitting.options import Options
 from credfit.fitting.run import attempt
 from credfit.problem.fit_target import FitTarget
-from credfit.problem.function import BatchingFailed, probe_rows
-from credfit.problem.measurements import in_chunks
+from credfit.problem.function import BatchingFailed
 from credfit.problem.prior_maps import count_humps
 from credfit.problem.survey import Survey
 from credfit.results.rows import CUT_SHORT, STATISTICS, Rows, statistics_of
@@ -29,7 +28,6 @@ from credfit.running.watch import Watch
 RAISED = "fitting it raised"
 _FEWEST_TO_HALVE = 4
 _HEAVY_MODE = 0.01
-_SAME_MODE = 4.0  # deviations between two peaks, each of which keeps clear of the seam
 _IMPLAUSIBLE = 1e-3  # a p-value
 _LONGEST_REASON = 400  # characters
 
@@ -45,7 +43,7 @@ class BlockJob(NamedTuple):
     block: int
     part: range | None = None  # the only sources to fit, if not all
 
-    def __call__(self, watch: Watch) -> dict[str, Any]:
+    def run(self, watch: Watch) -> dict[str, Any]:
         """The arrays of ``Rows``, and ``draws_0``, ``draws_1``... of shape (sources, draws)."""
         block = _Block(self, watch)
         with np.errstate(all="ignore"):
@@ -84,18 +82,21 @@ class _Block:
 
     def _try_together(self, sources: Indices, *, may_batch: bool) -> None:
         """An exception may be one source's doing, so the others go on without it."""
-        if not len(sources):
+        while len(sources):
+            try:
+                self._together(sources, may_batch)
+            except CutShort:
+                raise
+            except block_checks.Unusable as found:
+                sources = np.delete(sources, found.args[0])
+                continue
+            except Exception as error:
+                if isinstance(error, BatchingFailed) and error.__cause__ is None:
+                    self._try_together(sources, may_batch=False)
+                elif len(sources) > _FEWEST_TO_HALVE:
+                    for half in np.array_split(sources, 2):
+                        self._try_together(half, may_batch=may_batch)
             return
-        try:
-            self._together(sources, may_batch)
-        except CutShort:
-            raise
-        except Exception as error:
-            if isinstance(error, BatchingFailed) and error.__cause__ is None:
-                self._try_together(sources, may_batch=False)
-            elif len(sources) > _FEWEST_TO_HALVE:
-                for half in np.array_split(sources, 2):
-                    self._try_together(half, may_batch=may_batch)
 
     def _together(self, sources: Indices, may_batch: bool) -> None:
         survey, rng, rows = self.job.survey.take(sources), self.rng, self.rows
@@ -104,14 +105,16 @@ class _Block:
         likelihood, differences = stated
         parameters = likelihood.parameters
         target = FitTarget(likelihood, parameters.hint({}), self.watch)
+        if differences.any:
+            block_checks.screen(target, rng)
         target.prepare(rng, may_batch=may_batch)
-        if differences.any and not _is_linear_for_all(target, rng):
+        if differences.any and not block_checks.is_linear_for_all(target, rng):
             target.linear, target.single_peaked = np.zeros_like(target.linear), False
         peaks, hard = search(target, rng, thorough=bool(parameters.periodic))
         bulk = sample_in_bulk(target, peaks, ~hard, self.job.ess, rng)
         if not len(done := np.flatnonzero(bulk.done)):
             return
-        _recheck(target, peaks, bulk)
+        block_checks.recheck(target, peaks, bulk)
         bulk, peaks = select(bulk, done), select(peaks, done)
         values = parameters.values(bulk.chains.reshape(*bulk.chains.shape[:2], -1))
         best = parameters.values(peaks.point[:, 0].T).T
@@ -139,7 +142,9 @@ class _Block:
             error = np.hypot(bulk.log_evidence_error, parameters.walls.log_share_error)
             rows["log_evidence_error"][own] = error
         rows["chi2"][own], rows["dof"][own], rows["p_value"][own] = judged
-        rows["modes"][own] = count_modes(target.take(done), _off_seams(target, peaks), _HEAVY_MODE)
+        rows["modes"][own] = count_modes(
+            target.take(done), block_checks.off_seams(target, peaks), _HEAVY_MODE
+        )
         for name in differences.warps:  # which closes the valleys of a prior
             parted = count_humps(values[:, parameters.slots[name]])
             rows["modes"][own] = np.maximum(rows["modes"][own], parted)
@@ -150,6 +155,7 @@ class _Block:
         """As ``fit`` would, with all its effort and within its budget."""
         job, rows, count = self.job, self.rows, self.draws.shape[2]
         try:
+            block_checks.refuse_undefined(job.survey.likelihood_of(source), self.watch)
             for ess in (count, 4 * count):
                 likelihood = job.survey.likelihood_of(source)
                 options = Options(None, ess, int(self.rng.integers(2**63)), None, False, 1)
@@ -186,40 +192,6 @@ class _Block:
         }.items():
             rows[figure][source] = value
         rows.problems[source] = ""
-
-
-def _is_linear_for_all(target: FitTarget, rng: np.random.Generator) -> bool:
-    """The first source's model may be straight only by its own constants, x or priors."""
-    here, there = target.draw_inside(rng, 2).T
-    line = here[:, None] + np.outer(target.linear * (there - here), (0, 0.375, 1))
-    values, count = target.parameters.values(line), target.sources
-    (term,) = target.likelihood.terms.values()
-    curves = in_chunks(term, "predict", np.tile(values, count), np.arange(count).repeat(3))
-    start, between, end = np.nan_to_num(curves).reshape(count, 3, -1).swapaxes(0, 1)
-    size = np.maximum(np.abs(start), np.abs(end)).max(axis=1, keepdims=True)
-    return bool((np.abs(between - 0.625 * start - 0.375 * end) <= 1e-9 * size).all())
-
-
-def _recheck(target: FitTarget, peaks: Peaks, bulk: Bulk) -> None:
-    """Hold a batch of every source against single calls: one alone may turn an ``if z.any()``."""
-    (term,) = target.likelihood.terms.values()
-    points = np.where(bulk.done[:, None], bulk.chains[:, :, 0, 0], peaks.point[:, 0])
-    sources = np.flatnonzero(bulk.done | (peaks.log_mass[:, 0] > -np.inf))
-    sources = np.resize(sources, probe_rows(term.dataset.shape, max(len(sources), 7)))
-    values = target.parameters.values(points[sources].T)
-    term.function.recheck(term.function.tagged(values, sources))
-
-
-def _off_seams(target: FitTarget, peaks: Peaks) -> Peaks:
-    """Without the lighter part of each mode that the seam of a circle cuts in two."""
-    if not (rows := target.parameters.periodic):
-        return peaks
-    steps = peaks.point[:, :, None] - peaks.point[:, None]
-    turns = np.round(steps[..., rows] / target.width[0, rows])
-    steps[..., rows] -= turns * target.width[0, rows]
-    is_near = ((steps @ peaks.root.mT) ** 2).sum(axis=-1) < _SAME_MODE**2
-    is_part = np.tril(is_near & turns.any(axis=-1)).any(axis=-1)
-    return peaks._replace(log_mass=np.where(is_part, -np.inf, peaks.log_mass))
 
 
 def _reason(error: Exception) -> str:

@@ -20,7 +20,7 @@ from credfit.problem.survey import Survey, as_survey
 from credfit.results.catalogue import Catalogue
 from credfit.results.plan import Plan
 from credfit.results.rows import CUT_SHORT, Rows
-from credfit.running.blocks import Blocks, Failure, check_executor
+from credfit.running.blocks import Blocks, Failure, Job, check_executor
 from credfit.running.watch import SourceWatch
 from credfit.running.workers import keep_temporaries_in_memory
 
@@ -101,10 +101,10 @@ def fit_blocks(
     count, size = len(survey), plan.block_size
     rows, missing = shelved_rows(shelf, plan, count)
 
-    def job_of(piece: _Piece) -> BlockJob:
+    def job_of(piece: _Piece) -> Job[dict[str, Any]]:
         block, part = piece
         own = survey.take(np.arange(block * size, min(count, (block + 1) * size)))
-        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block, part)
+        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block, part).run
 
     def sources_of(piece: _Piece) -> range:
         return piece.part or range(min(size, count - piece.block * size))
@@ -119,7 +119,7 @@ def fit_blocks(
     if isinstance(shelf, Folder):
         shelf.check_room(plan.bytes_for(left))
     watch = SourceWatch(options.max_seconds, options.progress, count, count - left)
-    blocks = Blocks[_Piece, dict[str, Any]](job_of, split, watch, options.workers, executor)
+    blocks = Blocks(job_of, split, watch, options.workers, executor)
     run = blocks.run([_Piece(block) for block in missing])
     with suppress(CutShort, KeyboardInterrupt), closing(watch), closing(run):
         for piece, arrays in run:

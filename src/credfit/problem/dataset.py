@@ -13,7 +13,7 @@ from credfit.errors import InputError
 from credfit.noise import Gaussian, Noise
 from credfit.noise.base import ANY, ERROR_BAR
 from credfit.problem.layout import Layout
-from credfit.problem.per_source import PerSource, SourceData, is_table_of_sources, own_copy
+from credfit.problem.per_source import SourceData, is_only_for_catalogue, own_copy
 from credfit.problem.points import Points
 from credfit.problem.predictors import arrays_in, as_floats, as_predictors
 from credfit.units import in_unit, unit_of
@@ -75,7 +75,7 @@ class Dataset:
     def _suits_a_catalogue(self) -> bool:
         """Whether what does not fit the whole of y, such as a matrix or groups, fits one source."""
         given = self.given
-        if isinstance(given["x"], PerSource) or is_table_of_sources(given["y"]):
+        if is_only_for_catalogue(given):
             return True  # the catalogue names any fault
         covariance = getattr(given["errors"], "covariance", None)
         limits = given["upper_limits"], given["lower_limits"]

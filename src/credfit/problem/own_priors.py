@@ -28,7 +28,10 @@ class OwnPriors:
         if unit_of(entries) is None and hasattr(entries, "__array__"):
             entries = np.array(entries)
         if isinstance(entries, Mapping) or not hasattr(entries, "__len__") or len(entries) != count:
-            raise InputError(f"{what} needs a list with an entry for each of the {count} sources")
+            raise InputError(
+                f"{what} needs a list with an entry for each of the {count} sources, or a kind "
+                "and its settings, as in PerSource(credfit.priors.Uniform, lows, highs)"
+            )
         if len(units := {unit_of(entry) for entry in entries if entry is not None}) > 1:
             names = " and ".join(sorted(unit_name(unit) or "no unit" for unit in units))
             raise InputError(f"{what} needs one unit for all sources, not {names}")
@@ -73,6 +76,19 @@ class OwnPriors:
             return as_prior(self.name, given) if isinstance(self.name, str) else given
         except InputError as error:
             return error
+
+
+def refuse_unmarked(priors: Mapping[Any, Any], count: int) -> None:
+    for name, given in priors.items():
+        parts = given if isinstance(given, tuple) and len(given) == 2 else [given]
+        if count > 2 and any(
+            (isinstance(part, list | tuple) or getattr(part, "ndim", 0)) and len(part) == count
+            for part in parts
+        ):
+            raise InputError(
+                f"the prior of {name!r} has an entry for each source, so mark it: "
+                "credfit.PerSource(priors), or PerSource(credfit.priors.Uniform, lows, highs)"
+            )
 
 
 def _rows(given: Any, count: int, what: str) -> Any:

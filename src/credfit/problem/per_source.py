@@ -16,7 +16,7 @@ _SHARED = ("x", "calibration", "x_components")
 
 
 class PerSource:
-    """Marks an x or a prior as having one entry for each source.
+    """Marks an x, a prior or errors as having one entry for each source.
 
     ``PerSource(x)`` takes an array with the sources on its first axis, a list of arrays of any
     lengths, or a tuple or dict of such predictors. ``PerSource(priors)`` takes a prior for each
@@ -41,8 +41,10 @@ class PerSource:
 
 
 def column(given: Any, count: int, what: str) -> Any:
-    """A number for each source, with any unit."""
+    """A number for each source, with any unit. Integers stay so: a model may index with them."""
     values = numbers(given, what)
+    if unit_of(values) is None and not np.isnan(values).any():
+        values = np.array(given) if np.asarray(given).dtype.kind in "iu" else values
     if values.shape not in {(), (count,)}:
         raise InputError(
             f"{what} has shape {values.shape}, but needs one number for each of the {count} sources"
@@ -57,17 +59,20 @@ def numbers(given: Any, what: str) -> Any:
         return numbers([given[name] for name in given.colnames], what).T
     unit = unit_of(given)
     given = in_unit(given, unit, what)
-    if (lengths := _lengths(given)) is not None:
-        table = np.full((len(given), max(lengths)), np.nan)
-        for row, length, own in zip(table, lengths, given, strict=True):
-            row[:length] = as_floats(own, what)
+    is_ragged = isinstance(given, list | tuple) and len({np.shape(row) for row in given}) > 1
+    axes = {np.ndim(row) for row in given} if is_ragged else set()
+    if axes == {1} or (axes == {2} and what in ("x", "covariance")):
+        table = np.full((len(given), *np.max([np.shape(row) for row in given], axis=0)), np.nan)
+        for row, own in zip(table, given, strict=True):
+            row[*map(slice, np.shape(own))] = as_floats(own, what)
         return with_unit(table, unit)
     return with_unit(as_floats(given, what), unit)
 
 
-def is_table_of_sources(y: Any) -> bool:
-    """Whether y comes in a form that only a catalogue takes."""
-    return hasattr(y, "colnames") or _as_rows(y) is not y
+def is_only_for_catalogue(given: Mapping[str, Any]) -> bool:
+    """Whether a Dataset's arguments come in a form that a single fit cannot take."""
+    y, is_marked = given["y"], any(isinstance(each, PerSource) for each in given.values())
+    return is_marked or hasattr(y, "colnames") or _as_rows(y) is not y
 
 
 def _as_rows(given: Any) -> Any:
@@ -114,6 +119,8 @@ class SourceData:
     """The arguments of a Dataset, whose ``y`` has the sources on its first axis."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
+        marked = {name for name in given.keys() - _SHARED if isinstance(given[name], PerSource)}
+        given = {name: each.given if name in marked else each for name, each in given.items()}
         _refuse_uneven(given)
         self.y = numbers(given["y"], "y")
         if not self.y.ndim or not self.y.size:
@@ -125,6 +132,9 @@ class SourceData:
             for name, value in given.items()
             if name != "y"
         }
+        for name in marked - {"y"}:
+            own = self.arguments[name]
+            self.arguments[name] = own.reshape(own.shape + (1,) * (self._axes - own.ndim))
         if self._axes == 1:  # a single point each
             self.y, self._axes = self.y[:, None], 2
             self._change(lambda array, _: array[:, None] if array.ndim == 1 else array)

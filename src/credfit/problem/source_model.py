@@ -98,12 +98,20 @@ class SourceModel(Model):
         if own.any:
             tags = values[-1].value if type(values[-1]) is Dual else values[-1]
             sources = tags.astype(np.intp)
-            arguments |= {name: each[sources] for name, each in own.constants.items()}
+            arguments |= {name: constant_of(each, sources) for name, each in own.constants.items()}
             for name, onto_own in own.maps.items():
                 arguments[name] = onto_own(arguments[name], sources)
             if own.x is not None:
                 x = map_arrays(own.x, lambda array: _of(array, sources))
         return self.signature.call((x,), arguments)
+
+
+def constant_of(values: Any, sources: Any) -> Any:
+    """Integers come as Python's own, or in a batch as floats, since NumPy's overflow silently."""
+    own = values[sources]
+    if own.dtype.kind == "f":
+        return own
+    return own.astype(float) if own.ndim else int(own)
 
 
 def _of(x: Any, sources: Any) -> Any:

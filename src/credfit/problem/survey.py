@@ -17,13 +17,13 @@ from credfit.problem.dataset import Dataset, Sources
 from credfit.problem.given_priors import GivenPriors
 from credfit.problem.layout import Layout
 from credfit.problem.measurements import Measurements
-from credfit.problem.own_priors import OwnPriors
+from credfit.problem.own_priors import OwnPriors, refuse_unmarked
 from credfit.problem.part import Part
 from credfit.problem.per_source import PerSource, SourceData, column
 from credfit.problem.predictors import arrays_in, as_predictors, map_arrays
 from credfit.problem.prior_maps import Warp, stretch_onto
 from credfit.problem.signature import Signature, by_name, check_names
-from credfit.problem.source_model import Differences, SourceModel
+from credfit.problem.source_model import Differences, SourceModel, constant_of
 from credfit.problem.statement import state
 from credfit.units import with_unit
 
@@ -42,10 +42,13 @@ class Survey:
         self, model: Callable[..., Any], data: SourceData, priors: Any, constants: Any
     ) -> None:
         self.model, self.data, count = model, data, len(data)
+        if hasattr(constants, "columns"):  # a table
+            constants = {name: constants[name] for name in constants.columns}
         priors, constants = by_name(priors, "priors"), by_name(constants, "constants")
         if twice := constants.keys() & {*priors, *GivenPriors(_shared(priors)).single}:
             raise InputError(f"{min(twice)!r} has both a prior and an entry in constants")
         self.priors = _shared(priors)
+        refuse_unmarked(self.priors, count)
         own = {name: given for name, given in priors.items() if name not in self.priors}
         constants = {**constants, **{name: each for name, each in own.items() if each.is_numbers}}
         self.own_priors = {
@@ -88,7 +91,7 @@ class Survey:
 
     def check_data(self) -> None:
         """Refuse bad errors or limits now, naming the source, rather than hours into a run."""
-        arguments = self.data.arguments | {"x_errors": None, "xy_correlation": None}
+        arguments = dict(self.data.arguments, x_errors=None, xy_correlation=None)
         if getattr(arguments["errors"], "covariance", None) is not None:
             return  # factorising each source's matrix is a large part of the work itself
         arguments |= {"x": None if self.data.own_x else arguments["x"], "x_components": 1}
@@ -96,7 +99,8 @@ class Survey:
 
     def priors_of(self, source: int) -> dict[Any, Any]:
         """As a fit of that source alone would be given them, constants included."""
-        own = {name: each[source] for name, each in (self.own_priors | self.constants).items()}
+        own = {name: each[source] for name, each in self.own_priors.items()}
+        own |= {name: constant_of(each, source) for name, each in self.constants.items()}
         return self.priors | own
 
     def alone(self, source: int) -> tuple[Part, GivenPriors]:

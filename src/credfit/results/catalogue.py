@@ -295,7 +295,7 @@ class Catalogue(Reportable, Result):
         rows = slice(block * self._plan.block_size, (block + 1) * self._plan.block_size)
         shape = len(self.problems[rows]), self._plan.draws
         if name not in self._columns:
-            return np.broadcast_to(np.asarray(self._survey.constants[name])[rows, None], shape)
+            return np.broadcast_to(np.array(self._survey.constants[name][rows, None], float), shape)
         draws = self._columns[name].shelf.get(block, self._columns[name].key)
         if draws is None and (self.problems[rows] == "").any():
             raise InputError("the draws are no longer in the store; was it moved or deleted?")
