@@ -79,6 +79,17 @@ def test_two_correlated_parameters_with_gaps():
     assert source_faults(pop.independent, sources)  # so the comparison can fail
 
 
+def test_fixed_hyperparameters_leave_the_rest_exact(tmp_path):
+    y, fixed = lines(20)[1], {"mean_a": 2.5, "sd_b": 1.0}
+    pop = fit(line, X, y, 0.5, priors=WIDE | fixed, population=["a", "b"])
+    exact = gaussian_hierarchy(y, ["a", "b"], lambda: (DESIGN, 0, NOISE), size=5, fixed=fixed)
+    assert_exact(pop, *exact)
+    loaded = cf.load(pop.save(tmp_path / "fixed.nc"), line)
+    assert "sd_b is fixed at 1" in str(loaded)
+    assert np.allclose(loaded.derive(up=lambda a, mean_a: a - mean_a)["up"], pop["a"] - 2.5)
+    assert np.array_equal(loaded.source(0)["a"], pop["a"][0])
+
+
 def test_a_property_with_gaps_and_a_shared_parameter():
     rng, (truths, _) = np.random.default_rng(1), lines(20)
     y, z = rng.normal(truths[:, :1] + 2 * X, 0.5), rng.normal(truths[:, 1], 0.3)
@@ -215,7 +226,8 @@ def test_a_phase_at_the_seam_is_like_any_other(shared):
     assert post.summary().loc["phase", "sd"] == pytest.approx(turned["turned"].std(), rel=0.01)
 
 
-def test_without_data_the_draws_follow_the_hyperpriors():
+@pytest.mark.parametrize("fixed", [{}, {"mean_a": 1.5, "sd_b": 2.0, "corr_a_b": -0.3}])
+def test_without_data_the_draws_follow_the_hyperpriors(fixed):
     wanted = {
         "mean_a": stats.uniform(1, 1),
         "mean_b": stats.norm(3, 0.2),
@@ -224,10 +236,15 @@ def test_without_data_the_draws_follow_the_hyperpriors():
         "corr_a_b": stats.uniform(-0.4, 1),
     }
     priors = {"a": (0, 6), "b": LogNormal(3, 1), "sd_b": LogNormal(2, 0.2)}
-    pop = fit(line, X, np.zeros((4, 4)), 1e6, priors=wanted | priors, population=["a", "b"])
-    truth = Truth({name: from_distribution(law) for name, law in wanted.items()})
+    pop = fit(line, X, np.zeros((4, 4)), 1e6, priors=wanted | priors | fixed, population=["a", "b"])
+    truth = Truth(
+        {name: from_distribution(law) for name, law in wanted.items() if name not in fixed}
+    )
     assert not judge(pop.hyper, truth, ess=ESS).faults
-    assert -0.4 <= pop.hyper["corr_a_b"].min() < pop.hyper["corr_a_b"].max() <= 0.6
+    scales = [Scale.of(as_prior(name, priors[name]), np.empty(0)) for name in "ab"]
+    found = dict(zip(wanted, moments(scales, pop.unbounded.draws[::50].T, None), strict=True))
+    assert all(np.allclose(found[name], value) for name, value in fixed.items())
+    assert -0.4 <= found["corr_a_b"].min() <= found["corr_a_b"].max() <= 0.6
 
 
 @pytest.mark.parametrize(

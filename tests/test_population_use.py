@@ -130,7 +130,7 @@ def test_sources_without_a_fit_are_left_out_and_the_model_need_not_batch():
 @pytest.mark.parametrize("stop", [KeyboardInterrupt, CutShort])
 @pytest.mark.parametrize(
     ("owner", "name", "calls"),
-    [(BlockJob, "__call__", 0), (Sampler, "approach", 0), (Sampler, "step", 30)],
+    [(BlockJob, "run", 0), (Sampler, "approach", 0), (Sampler, "step", 30)],
 )
 def test_a_run_that_is_cut_short_returns_and_says_so(monkeypatch, stop, owner, name, calls):
     real, left = getattr(owner, name), iter(range(calls, -1, -1))
@@ -199,6 +199,11 @@ def test_the_print_says_what_the_calibration_is(x, calibration, names, note):
         ({"priors": PRIORS | {"mean_a": (30, 40)}}, "no population inside"),
         ({"population": ["a", "b"], "priors": {"corr_a_b": (2, 3)}}, "no possible correlation"),
         ({"population": ["a", "b"], "priors": {"corr_a_b": (0, 1), "corr_b_a": (0, 1)}}, "both"),
+        ({"priors": PRIORS | {"sd_a": 0}}, "it is shared"),
+        ({"priors": PRIORS | {"sd_a": 11}}, "no population inside"),
+        ({"priors": PRIORS | {"mean_a": 11}}, "no population inside"),
+        ({"priors": PRIORS | {"mean_a": 1, "sd_a": 1}}, "every hyperparameter is fixed"),
+        ({"population": ["a", "b"], "priors": {"corr_a_b": 1}}, "no possible correlation"),
         ({"properties": {"Z": Z}}, "must be a pair"),
         ({"properties": {3: (Z, 1)}}, "takes names"),
         ({"properties": {"Z": (Z, 0)}}, "source 0 .* positive"),

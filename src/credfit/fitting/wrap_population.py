@@ -32,7 +32,7 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
     units = {name: unit for name, unit in roles.units.items() if name in names}
     plan = independent._plan._replace(names=names, units=units, circles=circles, block_size=512)
     findings = [Finding(Fault.CUT_SHORT)] if attempt.is_cut_short or run is None else run.findings
-    hyper_names = (*roles.names, *roles.shared)
+    hyper_names = roles.reported
     shown, unbounded = (np.full((len(n), CHAINS, 1), np.nan) for n in (hyper_names, roles.names))
     if run is not None and run.has_draws:
         shown, unbounded = run.shown(), attempt.target.unbounded(run.hypers())
@@ -44,12 +44,15 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
         _fill(attempt, run, plan, shelf, rows)
     if left_out := np.count_nonzero(~attempt.joined):
         notes.append(f"the population leaves out {left_out} of the sources, for want of a fit")
+    for name, value in roles.fixed.items():
+        notes.append(f"{name} is fixed at {with_unit(value, roles.units.get(name)):g}")
     if (calibration := attempt.survey.data.arguments.get("calibration")) is not None:
         notes.append(describe_calibration(calibration))
     hyper = as_hyper(
         hyper_names,
         shown,
-        {name: unit for name, unit in roles.units.items() if name in hyper_names},
+        roles.fixed,
+        {name: unit for name, unit in roles.units.items() if name in {*hyper_names, *roles.fixed}},
         {hyper_names.index(name): ends for name, ends in turning.items() if name in roles.shared},
         problems=tuple(wording.describe(finding, hyper_names) for finding in findings),
         notes=tuple(notes),

@@ -63,14 +63,15 @@ class Hyperposterior(Posterior):
 def as_hyper(
     names: tuple[str, ...],
     chains: Floats,
+    fixed: Mapping[str, float],
     units: Mapping[str, Any],
     circles: Circles,
     **record: Any,
 ) -> Posterior:
     """``chains`` is (names, chains, steps). The best fit is the draw nearest to their middle."""
-    flat = dict.fromkeys(names, FLAT)
-    parameters = GivenPriors(flat).parameters(flat, {}, logarithms=True)
-    function = NamedFunction(Signature(hierarchy, names), parameters, "hierarchy", units={})
+    priors = {**dict.fromkeys(names, FLAT), **fixed}
+    parameters = GivenPriors(priors).parameters(priors, {}, logarithms=True)
+    function = NamedFunction(Signature(hierarchy, priors), parameters, "hierarchy", units={})
     draws = np.ascontiguousarray(chains.reshape(len(names), -1).T)
     whole = unwrap(draws.T, circles).T
     distance = np.square((whole - np.median(whole, axis=0)) / whole.std(axis=0)).sum(axis=1)

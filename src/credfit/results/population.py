@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -68,7 +69,14 @@ class Population(Catalogue):
 
     @property
     def _known(self) -> list[str]:
-        return [*super()._known, *self.hyper.names]
+        return [*super()._known, *self._common]
+
+    @cached_property
+    def _common(self) -> dict[str, Floats]:
+        """Each hyperparameter, fixed or not, for each draw of a source."""
+        fixed = self.hyper._likelihood.parameters.fixed
+        drawn = dict(zip(self.hyper.names, self.hyper.draws[self._kept].T, strict=True))
+        return drawn | {name: np.full(len(self._kept), value) for name, value in fixed.items()}
 
     def __getitem__(self, name: str) -> Any:
         if isinstance(name, str) and name in self.hyper:
@@ -76,14 +84,13 @@ class Population(Catalogue):
         return super().__getitem__(name)
 
     def _unit(self, name: str) -> Any:
-        return self.hyper._unit(name) if name in self.hyper else super()._unit(name)
+        return self.hyper._unit(name) if name in self._common else super()._unit(name)
 
     def _block(self, name: str, block: int) -> Floats:
-        if name not in self.hyper:
+        if name not in self._common:
             return super()._block(name, block)
         count = len(range(len(self))[block * self._plan.block_size :][: self._plan.block_size])
-        draws = self.hyper.draws[self._kept, self.hyper.names.index(name)]
-        return np.broadcast_to(draws, (count, len(draws)))
+        return np.broadcast_to(self._common[name], (count, len(self._kept)))
 
     def _source(self, index: int) -> Posterior:
         block, row = divmod(index, self._plan.block_size)
@@ -105,14 +112,19 @@ class Population(Catalogue):
             if prior.periodic:
                 continue
             if name in self.hyper:
-                mean, sd = self.hyper[name].mean(), self.hyper[name].std()
+                mean, sd = self._common[name].mean(), self._common[name].std()
             elif f"sd_{name}" in self.unbounded:
-                centres, spreads = self.hyper[f"mean_{name}"], self.hyper[f"sd_{name}"]
+                centres, spreads = self._common[f"mean_{name}"], self._common[f"sd_{name}"]
                 mean, sd = centres.mean(), (centres.var() + (spreads**2).mean()) ** 0.5
             else:
                 continue
-            ends = (with_unit(end, parameters.units.get(name)) for end in prior.support)
-            survey.priors[name] = Truncated(Normal(mean, sd), *ends)
+            unit = parameters.units.get(name)
+            normal = Normal(
+                with_unit(mean, unit), with_unit(sd, getattr(unit, "function_unit", unit))
+            )
+            survey.priors[name] = Truncated(
+                normal, *(with_unit(end, unit) for end in prior.support)
+            )
         draws = (self._block(name, block)[row : row + 1] for name in parameters.names)
         shelf, rows = Shelf(), Rows(1, len(parameters.names))
         shelf.put(0, {f"draws_{column}": each for column, each in enumerate(draws)})

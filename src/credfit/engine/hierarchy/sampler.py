@@ -56,8 +56,8 @@ class Sampler:
             vectors = rng.multivariate_normal(
                 peak, covariance, len(self.hyper.mean), method="cholesky"
             )
-            is_inside = target.log_hyperprior(Hyper.of(vectors, target.members)) > -np.inf
-            self._leap(Hyper.of(np.where(is_inside[:, None], vectors, peak), target.members))
+            is_inside = target.log_hyperprior(target.hyper(vectors)) > -np.inf
+            self._leap(target.hyper(np.where(is_inside[:, None], vectors, peak)))
             guess = self._guess_at(self.hyper, self.state.weights)
             for _ in range(_APPROACH_SWEEPS):
                 self._sweep(guess, tune=True)
@@ -94,6 +94,8 @@ class Sampler:
 
     def learn_hypers(self, seen: Floats) -> float:
         """Turn the offers around these (coordinates, chains, steps). Returns their least ESS."""
+        free = self.target.free(Hyper.of(seen.reshape(len(seen), -1).T, self.target.members))
+        seen = free.T.reshape(-1, *seen.shape[1:])
         ess = np.nan_to_num(mixing(seen, tails=False).bulk_ess)
         flat, worth = seen.reshape(1, len(seen), -1), 3 * float(np.median(ess))
         mean, covariance = _shrunk(flat, None, self._local_covariance, worth)
@@ -102,7 +104,8 @@ class Sampler:
 
     def step(self, *, tune: bool = False) -> None:
         target, rng = self.target, self.rng
-        self.hyper = moves.centred(target.log_hyperprior, self.hyper, self.state, rng)
+        if not target.is_pinned:
+            self.hyper = moves.centred(target.log_hyperprior, self.hyper, self.state, rng)
         if target.freedom is not None:
             self.state = moves.reweighted(target.freedom, self.hyper, self.state, rng)
         # Rescaling throws a source off a thin ridge, but not rescaling it makes a funnel.
@@ -123,14 +126,14 @@ class Sampler:
         self, turn: int, guess_at: moves.GuessAt, guess: Conditional | None, tune: bool
     ) -> Conditional:
         reference = self._hypers._replace(step=self._hyper_steps[turn])
-        vectors, log_ratio = reference.offers(self.hyper.vectors.T[..., None], self.rng)
+        vectors, log_ratio = reference.offers(self.target.free(self.hyper).T[..., None], self.rng)
         self.hyper, guess, self.state, taken = moves.carry(
             self.target,
             guess_at,
             self.hyper,
             guess or guess_at(self.hyper, self.state.weights),
             self.state,
-            Hyper.of(vectors[..., 0].T, self.target.members),
+            self.target.hyper(vectors[..., 0].T),
             log_ratio[:, 0],
             self.rng,
         )
@@ -168,7 +171,7 @@ class Sampler:
         return self._guess_at(hyper, weights).held(self._held, self._shape)
 
     def _surrogate(self) -> tuple[Floats, Floats]:
-        weights, start = self.state.weights.mean(axis=0), self.hyper.vectors[0]
+        weights, start = self.state.weights.mean(axis=0), self.target.free(self.hyper)[0]
         return surrogate_peak(self.target, self._sites, weights, start)
 
     def _sites_at(self, states: list[tuple[Hyper, Sources]]) -> Sites:

@@ -30,12 +30,15 @@ class _Surrogate(Target):
         members = hierarchy.members
         diagonal = Hyper(np.zeros((1, members)), np.eye(members)[None], np.zeros((1, 0))).vectors
         self.low, self.high = np.full((1, count), -np.inf), np.full((1, count), np.inf)
-        self.low[0, np.flatnonzero(diagonal)] = 0.0
+        if not hierarchy.is_pinned:
+            self.low[0, np.flatnonzero(diagonal)] = 0.0
         self.width = np.full((1, count), 4.0)
         self.improper = self.unranged = self.linear = np.zeros(count, dtype=bool)
 
     def log_prior(self, points: Floats) -> Floats:
-        hyper = Hyper.of(points[0].T, self._hierarchy.members)
+        hyper = self._hierarchy.hyper(points[0].T)
+        if self._hierarchy.is_pinned:
+            return self._hierarchy.log_hyperprior(hyper)[None]
         # As a density of the factor, the prior has a spike where a row vanishes, but no mass there.
         widths = (
             0.5 * np.log(np.vecdot(hyper.factor, hyper.factor)) @ np.arange(hyper.mean.shape[1])
@@ -55,7 +58,7 @@ class _Surrogate(Target):
         return 1 + rows * self._hierarchy.sources // _HELD_SOURCES
 
     def _marginal(self, vectors: Floats) -> Floats:
-        hyper, sites = Hyper.of(vectors, self._hierarchy.members), self._sites
+        hyper, sites = self._hierarchy.hyper(vectors), self._sites
         weights = np.broadcast_to(self._weights, (len(vectors), len(self._weights)))
         guess, own = Conditional.of(sites, hyper, weights), self._hierarchy.dimension
         centre = np.broadcast_to(sites.centre[:own, None], guess.mean.shape)

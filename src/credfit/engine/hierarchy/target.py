@@ -43,6 +43,14 @@ class Hierarchy(ABC):
     shared: int
     is_cheap: bool  # a call on a few sources costs little more than its overhead
     freedom: float | None  # of a Student-t population
+    is_pinned = False  # some hyperparameters are fixed, so only ``free`` may be moved
+
+    def free(self, hyper: Hyper) -> Floats:
+        """The coordinates (chains, count) in which the hyperparameters move. Pinned, no bounds."""
+        return hyper.vectors
+
+    def hyper(self, free: Floats) -> Hyper:
+        return Hyper.of(free, self.members)
 
     @abstractmethod
     def log_local(self, points: Floats, shared: Floats, sources: Indices) -> Floats:
@@ -64,7 +72,7 @@ class Hierarchy(ABC):
 
     @abstractmethod
     def log_hyperprior(self, hyper: Hyper) -> Floats:
-        """As a density of ``hyper.vectors``."""
+        """As a density of ``free(hyper)``."""
 
     @abstractmethod
     def present(self, hyper: Hyper) -> Floats:

@@ -12,6 +12,7 @@ from credfit.arrays import Floats
 from credfit.problem.hierarchy.scales import Scale
 
 _NODES, _TERMS, _WIDTHS = 48, 32, 48
+_STEP = 1e-4  # of a spread
 
 
 @cache
@@ -51,6 +52,14 @@ def _expanded(
 def mean_and_sd(scale: Scale, mean: Floats, sd: Floats, freedom: float | None) -> Floats:
     centre, terms = _expanded(scale, mean, sd, freedom)
     return np.array([centre, _spread(terms)])
+
+
+def sloped(scale: Scale, mean: Floats, sd: Floats, freedom: float | None) -> tuple[Floats, Floats]:
+    """``mean_and_sd``, and its derivatives (moments, arguments, draws)."""
+    step = _STEP * np.maximum(sd, 0.01)
+    means, sds = np.hstack([mean, mean + step, mean]), np.hstack([sd, sd, sd + step])
+    found = mean_and_sd(scale, means, sds, freedom).reshape(2, 3, -1)
+    return found[:, 0], (found[:, 1:] - found[:, :1]) / step
 
 
 def correlation_series(

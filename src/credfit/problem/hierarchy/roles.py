@@ -18,7 +18,7 @@ from credfit.problem.parameters import Parameters
 from credfit.problem.per_source import column
 from credfit.problem.signature import Signature, by_name, check_names
 from credfit.problem.survey import Survey
-from credfit.units import in_unit, unit_of
+from credfit.units import conversion, in_unit, unit_of
 
 _MOST_MEMBERS = 12
 _PREFIXES = "mean_", "sd_", "corr_"
@@ -108,13 +108,29 @@ class Roles:
         for name in {*self.members} & self.units.keys():
             unit = self.units[name]
             self.units |= {f"mean_{name}": unit, f"sd_{name}": getattr(unit, "function_unit", unit)}
-        self.hyperpriors = {
-            name: Given(name, self._priors[name], self.units.get(name))
-            for name in self.names
-            if name in self._priors
-        }
+        self._settle_hyperpriors()
         self.own = [name for name in free if name not in {*self.members, *self.shared}]
         return survey
+
+    def _settle_hyperpriors(self) -> None:
+        self.hyperpriors: dict[str, Given] = {}
+        self.fixed: dict[str, float] = {}
+        for name in filter(self._priors.__contains__, self.names):
+            given, unit = self._priors[name], self.units.get(name)
+            if isinstance(prior := as_prior(name, given), Prior):
+                self.hyperpriors[name] = Given(name, prior, unit)
+            elif name.startswith("sd_") and prior <= 0:
+                raise InputError(f"{name!r} must be above zero; with no spread, it is shared")
+            else:
+                self.fixed[name] = prior * conversion(
+                    unit_of(given), unit, f"the value of {name!r}"
+                )
+        self.reported = (*(name for name in self.names if name not in self.fixed), *self.shared)
+        if not self.reported:
+            raise InputError(
+                "every hyperparameter is fixed, which leaves the sources independent: give "
+                "fit_many that population as their prior"
+            )
 
 
 def _names(given: Any, role: str) -> list[str]:

@@ -51,7 +51,8 @@ class PopulationTarget(Hierarchy):
                     f"a Student-t in the logarithm of {name!r} has no mean or spread; give it a "
                     "range with two ends"
                 )
-        self._hyperprior = Hyperprior(of_members, roles.hyperpriors, self.freedom)
+        self._hyperprior = Hyperprior(of_members, roles.hyperpriors, roles.fixed, self.freedom)
+        self._pins, self.is_pinned = self._hyperprior.pins, bool(roles.fixed)
 
     def values(self, points: Floats, shared: Floats, sources: Indices) -> list[Floats]:
         """The user's values, in the order of ``names``. The arguments must broadcast."""
@@ -109,6 +110,17 @@ class PopulationTarget(Hierarchy):
     def start(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
         return self._hyperprior.start(mean, sd)
 
+    def free(self, hyper: Hyper) -> Floats:
+        if not self.is_pinned:
+            return super().free(hyper)
+        return np.hstack([self._pins.free(self.unbounded(hyper)).T, hyper.shared])
+
+    def hyper(self, free: Floats) -> Hyper:
+        if not self.is_pinned:
+            return super().hyper(free)
+        own, shared = np.hsplit(free, [free.shape[1] - self.shared])
+        return Hyper(*self._pins.population(own.T), shared)
+
     def log_hyperprior(self, hyper: Hyper) -> Floats:
         total = self._hyperprior(hyper.mean, hyper.factor)
         for scale, points in zip(self.scales[self.dimension :], hyper.shared.T, strict=True):
@@ -118,7 +130,7 @@ class PopulationTarget(Hierarchy):
     def present(self, hyper: Hyper) -> Floats:
         described, scales = self.unbounded(hyper), self.scales[: self.members]
         pieces = np.array_split(described, 1 + described.shape[1] // _PRESENTED_AT_ONCE, axis=1)
-        found = [moments(scales, piece, self.freedom) for piece in pieces]
+        found = [moments(scales, piece, self.freedom)[self._pins.is_free] for piece in pieces]
         shared = zip(self.scales[self.dimension :], hyper.shared.T, strict=True)
         return np.vstack([np.hstack(found), *(scale.values(row) for scale, row in shared)]).T
 
