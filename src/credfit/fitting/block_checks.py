@@ -43,15 +43,14 @@ def refuse_undefined(likelihood: Measurements, monitor: Monitor) -> None:
     """A fit would hunt for any density much longer, and a survey may hold thousands of these."""
     rng = np.random.default_rng(0)
     target = FitTarget(likelihood, likelihood.parameters.hint({}), monitor)
-    target.prepare(rng, may_batch=True)
-    most = max(_MOST_VALUES // target.size * target.batched, _MOST_CALLS)
-    for count in _SCREENED, most:
-        values = target.parameters.values(target.draw_inside(rng, count))
-        try:
+    try:
+        target.prepare(rng, may_batch=True)
+        for count in _SCREENED, max(_MOST_VALUES // target.size * target.batched, _MOST_CALLS):
+            values = target.parameters.values(target.draw_inside(rng, count))
             if np.isfinite(target.at_values(values, None)).any():
                 return
-        except BatchingFailed:
-            return
+    except BatchingFailed:
+        return  # the fit itself goes on in a loop
     raise InputError("the model is NaN or infinite at every parameter set tried")
 
 

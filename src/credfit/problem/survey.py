@@ -91,7 +91,7 @@ class Survey:
 
     def check_data(self) -> None:
         """Refuse bad errors or limits now, naming the source, rather than hours into a run."""
-        arguments = dict(self.data.arguments, x_errors=None, xy_correlation=None)
+        arguments: dict[str, Any] = dict(self.data.arguments, x_errors=None, xy_correlation=None)
         if getattr(arguments["errors"], "covariance", None) is not None:
             return  # factorising each source's matrix is a large part of the work itself
         arguments |= {"x": None if self.data.own_x else arguments["x"], "x_components": 1}
