@@ -4,6 +4,7 @@ import math
 import pickle
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import astropy.units as u
 import numpy as np
@@ -13,8 +14,10 @@ from checks import assert_same_posterior
 from populations import PRIORS, X, fit, line, lines
 
 import credfit as cf
+from credfit.engine.hierarchy import schedule
 from credfit.engine.hierarchy.sampler import Sampler
 from credfit.engine.monitor import CutShort
+from credfit.engine.outcome import Fault, Finding
 from credfit.fitting import wrap_population
 from credfit.fitting.block import BlockJob
 from credfit.priors import Periodic
@@ -52,13 +55,13 @@ def test_units_change_nothing_but_the_numbers(pop):
     other = fit(line, X * u.s, Y * u.m, 50 * u.cm, priors=priors, population=["a", "b"], seed=2)
     assert other.hyper["sd_a"].unit == other["a"].unit == other.source(0)["a"].unit == u.cm
     in_metres = other.hyper.chains / [100, 1, 100, 1, 1]
-    assert_same_posterior(pop.hyper, type("Scaled", (), {"chains": in_metres}))
+    assert_same_posterior(pop.hyper, SimpleNamespace(chains=in_metres))
 
 
 def test_a_hyperprior_and_a_propertys_errors_are_converted():
     found = small(
         population=[],
-        properties={"Z": (np.ma.masked_greater(Z, 4).filled(np.nan) * u.m, 1 * u.mm)},
+        properties={"Z": (np.where(Z < 4, Z, np.nan) * u.m, 1 * u.mm)},
         priors=PRIORS | {"mean_Z": (500 * u.cm, 600 * u.cm)},
     )
     assert 5 * u.m < found.hyper["mean_Z"].min() < found.hyper["mean_Z"].max() < 6 * u.m
@@ -156,6 +159,14 @@ def test_ctrl_c_at_the_very_end_keeps_the_hyperparameters(monkeypatch):
     with pytest.warns(cf.ConvergenceWarning):
         found = small()
     assert found.hyper.summary().ess.min() > 100
+
+
+def test_chains_that_never_mix_raise_with_the_result(monkeypatch):
+    monkeypatch.setattr(schedule, "_LIMITS", (0,))
+    monkeypatch.setattr(schedule, "mixing_findings", lambda *_: [Finding(Fault.DRIFTING, (1,))])
+    with pytest.raises(cf.NotConverged, match="sd_a") as caught:
+        small()
+    assert not caught.value.posterior.converged.any()
 
 
 def test_max_seconds_ends_the_run(tmp_path):

@@ -1,7 +1,6 @@
 """A sample's calibration, which is one factor for each band."""
 
 import copy
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def _bands(data: SourceData) -> Any:
 
 
 def describe_calibration(calibration: Calibration) -> str:
-    names: Collection[str] = calibration.priors
+    names = list(calibration.priors)
     if any(prior.mean == 0 for prior in calibration.priors.values()):
         return (
             "the whole sample has one calibration, whose matrix has independent components with "

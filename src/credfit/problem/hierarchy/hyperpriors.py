@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from credfit.engine.algebra import diagonal_of
 from credfit.errors import InputError
 from credfit.priors import Prior
 from credfit.priors.adapters import InValues
-from credfit.problem.hierarchy.moments import correlation_series, mean_and_sd, sloped, summed
+from credfit.problem.hierarchy.moments import correlation_series, sloped, summed
 from credfit.problem.hierarchy.pins import Pins
 from credfit.problem.hierarchy.scales import Scale
 from credfit.units import conversion
@@ -50,7 +50,7 @@ class Given:
         """A few values that it allows."""
         if math.isfinite(self._prior.width):
             draws = self._prior.draw(np.random.default_rng(0), 1000)
-            return self._factor * np.quantile(draws, np.linspace(0.05, 0.95, 7))
+            return self._factor * np.quantile(draws, np.linspace(0.05, 0.95, 5))
         return np.empty(0)
 
 
@@ -142,13 +142,14 @@ class Hyperprior:
         means, sds = self.pins.member(row, np.array([mean]), np.array([sd]))
         if self._of_member(row, means, sds)[0] > -np.inf:
             return float(means[0]), float(sds[0])
-        means = np.append(np.linspace(-4, 4, 41), mean)
-        means = means if of_mean is None else np.append(means, scale.unbounded(of_mean.typical()))
-        sds = np.broadcast_to(sd * np.logspace(-6, 2, 49)[:, None], (49, len(means)))
-        if of_sd is not None:
-            slope = mean_and_sd(scale, means, np.full(len(means), 1e-3), self._freedom)[1] / 1e-3
-            sds = np.vstack([sds, np.abs(of_sd.typical())[:, None] / slope])
-        means, sds = self.pins.member(row, np.broadcast_to(means, sds.shape).ravel(), sds.ravel())
+        grid = np.meshgrid(np.append(np.linspace(-4, 4, 41), mean), sd * np.logspace(-6, 2, 49))
+        tried = [np.reshape(grid, (2, -1))]
+        # A narrow prior falls between the grid's points.
+        typical = ([np.nan, *(prior.typical() if prior else ())] for prior in (of_mean, of_sd))
+        for wanted in product(*typical):
+            pins = Pins([scale], np.array(wanted), self._freedom)
+            tried.append(np.array(pins.member(0, np.array([mean]), np.array([sd]))))
+        means, sds = self.pins.member(row, *np.hstack(tried))
         distance = ((means - mean) / sd) ** 2 + np.log(sds / sd) ** 2
         distance = np.where(self._of_member(row, means, sds) > -np.inf, distance, np.inf)
         if not (distance < np.inf).any():
