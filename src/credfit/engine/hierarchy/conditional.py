@@ -12,6 +12,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.engine.algebra import diagonal_of, small_inverse
+from credfit.engine.hierarchy.flow import Flow
 from credfit.engine.hierarchy.sites import Sites
 from credfit.engine.hierarchy.target import Hyper
 
@@ -21,6 +22,7 @@ class Conditional(NamedTuple):
 
     mean: Floats
     root: Floats  # lower triangular, of the precision
+    shear: Floats  # applied after it, as the product of its two triangles; it may have no rows
     log_volume: Floats
 
     @classmethod
@@ -49,18 +51,41 @@ class Conditional(NamedTuple):
             pull[row] /= pivot
             volume *= pivot
         mean = sites.centre[:own, None] + _solved(root, pull)
-        return cls(mean, root, -np.log(volume))
+        return cls(mean, root, root[:0], -np.log(volume))
 
     def held(self, sources: Indices, shape: "Conditional") -> "Conditional":
         """With these sources in a fixed ``shape``, so that they only shift. It changes self."""
         self.root[..., sources], self.log_volume[:, sources] = shape.root, shape.log_volume
         return self
 
+    def flowed(self, flow: Flow, hyper: Hyper) -> "Conditional":
+        """This guess, of one chain at the flow's origin, carried to each of ``hyper``."""
+        moved = hyper.vectors - flow.origin
+        shear, drift = (np.tensordot(moved, each, 1) for each in (flow.rates, flow.drift))
+        path = drift
+        for order in (3, 2):  # the first terms of the flow's exponential
+            path = drift + np.einsum("cijs,cjs->cis", shear, path) / order
+        mean = self.mean + path.swapaxes(0, 1)
+        shear, own = np.moveaxis(shear, 0, 2), np.arange(len(mean))
+        log_volume = self.log_volume + shear[own, own].sum(axis=0)
+        shear[own, own] = np.exp(shear[own, own])
+        return Conditional(mean, self.root.repeat(len(moved), axis=2), shear, log_volume)
+
     def points(self, places: Floats) -> Floats:
-        return self.mean + _solved(self.root, places.copy())
+        offsets, shear = _solved(self.root, places.copy()), self.shear
+        for row in range(len(shear)):
+            offsets[row] = (shear[row, row:] * offsets[row:]).sum(axis=0)
+        for row in reversed(range(1, len(shear))):
+            offsets[row] += (shear[row, :row] * offsets[:row]).sum(axis=0)
+        return offsets + self.mean
 
     def places(self, points: Floats) -> Floats:
-        offsets = points - self.mean
+        offsets, shear = points - self.mean, self.shear
+        for row in range(1, len(shear)):
+            offsets[row] -= (shear[row, :row] * offsets[:row]).sum(axis=0)
+        for row in reversed(range(len(shear))):
+            offsets[row] -= (shear[row, row + 1 :] * offsets[row + 1 :]).sum(axis=0)
+            offsets[row] /= shear[row, row]
         places = self.root[-1] * offsets[-1]
         for row in range(len(offsets) - 1):
             places[: row + 1] += self.root[row, : row + 1] * offsets[row]

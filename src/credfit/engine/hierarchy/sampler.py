@@ -1,5 +1,7 @@
 """The chains of a hierarchy, and how their moves are tuned."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
@@ -7,16 +9,20 @@ from credfit.diagnostics import mixing
 from credfit.engine.algebra import select
 from credfit.engine.hierarchy import moves
 from credfit.engine.hierarchy.conditional import Conditional, log_population
+from credfit.engine.hierarchy.flow import Flow
 from credfit.engine.hierarchy.moves import Reference, Sources
 from credfit.engine.hierarchy.ridges import Ridges, ridges_for
 from credfit.engine.hierarchy.sites import Sites
 from credfit.engine.hierarchy.surrogate import surrogate_peak
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 
-_APPROACHES, _APPROACH_SWEEPS = 4, 6
+_APPROACHES, _MOST_APPROACHES, _APPROACH_SWEEPS = 5, 60, 6
+_PERSISTENT, _MOMENTUM = 1.2, 0.5  # a random walk has 1 for the first, and a settled one less
+_SETBACK = 3.0  # in log density
 _KEPT = 24  # states of each epoch
 _SNAPSHOTS = 16  # of single chains, for the sites
-_CYCLE = 8  # iterations, with one offer from the population and one from the source's own fit
+_CYCLE = 8  # iterations, with two offers from the population or the source's own fit
+_FAR_BETTER = 15.0  # in log density
 _SOURCE_ACCEPTANCE, _HYPER_ACCEPTANCE = 0.35, 0.3
 
 
@@ -31,6 +37,7 @@ class Sampler:
         self._everyone, self._iteration = np.arange(target.sources), 0
         self._ridges: list[Ridges] = []
         self._held = self._everyone[:0]
+        self._flow: Flow | None = None
         self._hyper_steps = np.full((2, 1), 0.5)
         spread = archive[:members].std(axis=(1, 2))
         start = target.start(archive[:members].mean(axis=(1, 2)), 0.7 * spread)
@@ -41,6 +48,9 @@ class Sampler:
         self.state = Sources(points, log_local, np.ones(log_local.shape))
         self._sites = Sites.at(target, archive.swapaxes(0, 1)[:_SNAPSHOTS], archive.mean(axis=1))
         identity = np.broadcast_to(np.eye(own), (target.sources, own, own))
+        draws = self._archive.transpose(2, 0, 1)
+        moments = _shrunk(draws, None, (draws.var(axis=2)[..., None] + 1e-12) * identity, 1e6)
+        self._own_fits = Reference.of(*moments, np.ones(target.sources))
         steps = np.full(target.sources, 0.7)
         self._places = Reference.of(np.zeros((target.sources, own)), identity, steps)
 
@@ -49,25 +59,42 @@ class Sampler:
         return len(self.hyper.mean) * ((3 + 2 / _CYCLE) * self.target.sources + len(self._held))
 
     def approach(self) -> None:
-        """Bring the chains near the posterior by leaps, which need not keep it invariant."""
-        target, rng = self.target, self.rng
-        for _ in range(_APPROACHES):
+        """Bring the chains near the posterior by leaps, which need not keep it invariant.
+
+        The surrogate is stiffer than the posterior, so its peak comes only part of the way each
+        time. The leaps go on, with some momentum, while they keep to one direction.
+        """
+        target, rng, chains = self.target, self.rng, len(self.hyper.mean)
+        peaks: list[Floats] = []
+        for turn in range(_MOST_APPROACHES):
             peak, covariance = self._surrogate()
-            vectors = rng.multivariate_normal(
-                peak, covariance, len(self.hyper.mean), method="cholesky"
-            )
+            if turn >= _APPROACHES:
+                path = np.linalg.solve(np.linalg.cholesky(covariance), np.array([*peaks, peak]).T)
+                strides = np.diff(path[:, -_APPROACHES - 1 :], axis=1)
+                if np.square(strides.sum(axis=1)).sum() < _PERSISTENT * np.square(strides).sum():
+                    break
+                peak = peak + _MOMENTUM * (peaks[-1] - peaks[-2])
+            vectors = rng.multivariate_normal(peak, covariance, chains, method="cholesky")
             is_inside = target.log_hyperprior(target.hyper(vectors)) > -np.inf
-            self._leap(target.hyper(np.where(is_inside[:, None], vectors, peak)))
+            safe = peak if turn < _APPROACHES else target.free(self.hyper)
+            self._leap(target.hyper(np.where(is_inside[:, None], vectors, safe)), afresh=turn < 2)
+            peaks.append(peak)
             guess = self._guess_at(self.hyper, self.state.weights)
             for _ in range(_APPROACH_SWEEPS):
                 self._sweep(guess, tune=True)
             self._sites = self._sites_at([(self.hyper, self.state)])
-        peak, covariance = self._surrogate()
         self._hypers = Reference.of(peak[None], covariance[None], self._hyper_steps[0])
+
+    def _rescue(self) -> None:
+        """In burn-in, a source may join another chain's far better mode."""
+        for shift in (1, 2):
+            others = np.roll(self.state.points, shift, axis=1)
+            self.state, _ = self._move(self.state, self._everyone, others, -_FAR_BETTER)
 
     def tune(self, iterations: int) -> float:
         """Run an epoch of burn-in, and learn the moves from it. Returns its least ESS."""
         target, own = self.target, self.target.dimension
+        self._rescue()
         vectors, kept = [], []
         for iteration in range(iterations):
             self.step(tune=True)
@@ -77,18 +104,21 @@ class Sampler:
                     kept.append((self.hyper, self.state))
         seen = np.array(vectors).T
         self._sites = self._sites_at(kept)
+        middle = Hyper.of(seen.mean(axis=(1, 2))[None], target.members)
+        weights = np.mean([state.weights for _, state in kept], axis=(0, 1))[None]
         places = np.hstack([self._guess_at(h, own.weights).places(own.points) for h, own in kept])
         moments = _shrunk(
             places.transpose(2, 0, 1), np.zeros(own), np.eye(own), places.shape[1] / 2
         )
         self._places = Reference.of(*moments, self._places.step)
-        middle = Hyper.of(seen.mean(axis=(1, 2))[None], target.members)
-        weights = np.mean([state.weights for _, state in kept], axis=(0, 1))[None]
         guess = self._guess_at(middle, weights)
         self._ridges = []  # so that two sets are never in memory together
         self._ridges = ridges_for(target, middle, weights, guess, self._places, self.rng)
         self._held = np.concatenate([self._held[:0], *(own.sources for own in self._ridges)])
-        self._shape = select(guess, np.s_[..., self._held])
+        self._shape = guess if target.shared else select(guess, np.s_[..., self._held])
+        if target.shared:
+            snapshots = self._snapshots(kept, 3 * _SNAPSHOTS)
+            self._flow = Flow.at(target, snapshots, guess.mean[:, 0], middle.vectors[0])
         self._local_covariance = self._surrogate()[1]
         return self.learn_hypers(seen)
 
@@ -111,7 +141,8 @@ class Sampler:
         # Rescaling throws a source off a thin ridge, but not rescaling it makes a funnel.
         guess = self._carry(0, self._guess_at, None, tune)
         self._sweep(guess, tune=tune)
-        if not self._ridges:
+        self._jump()
+        if not self._ridges and self._flow is None:
             self._carry(1, self._guess_at, guess, tune)
             return
         guess = self._carry(1, self._held_at, None, tune)
@@ -149,8 +180,15 @@ class Sampler:
         self.state, taken = self._move(self.state, everyone, guess.points(places), log_ratio)
         if tune:
             self._places = _retuned(self._places, taken, _SOURCE_ACCEPTANCE, 0.4)
+
+    def _jump(self) -> None:
+        """Now and then, offers that reach another mode of a source."""
+        rng, everyone = self.rng, self._everyone
         self._iteration += 1
-        if self._iteration % _CYCLE == 0:
+        if self._iteration % (2 * _CYCLE) == _CYCLE:
+            offers = self._own_fits.offers(self.state.points, rng)
+            self.state, _ = self._move(self.state, everyone, *offers)
+        elif self._iteration % _CYCLE == 0:
             offers = moves.population_offers(self.hyper, self.state, rng)
             self.state, _ = self._move(self.state, everyone, *offers)
         elif self._iteration % _CYCLE == _CYCLE // 2:
@@ -168,6 +206,8 @@ class Sampler:
         return Conditional.of(self._sites, hyper, weights)
 
     def _held_at(self, hyper: Hyper, weights: Floats) -> Conditional:
+        if self._flow is not None:
+            return self._shape.flowed(self._flow, hyper)
         return self._guess_at(hyper, weights).held(self._held, self._shape)
 
     def _surrogate(self) -> tuple[Floats, Floats]:
@@ -175,26 +215,35 @@ class Sampler:
         return surrogate_peak(self.target, self._sites, weights, start)
 
     def _sites_at(self, states: list[tuple[Hyper, Sources]]) -> Sites:
-        chains = len(self.hyper.mean)
-        count = min(_SNAPSHOTS, chains * len(states))
-        picks = ((states[n * len(states) // count], n % chains) for n in range(count))
-        snapshots = (
-            np.vstack(
-                [state.points[:, chain], np.tile(hyper.shared[[chain]].T, self.target.sources)]
-            )
-            for (hyper, state), chain in picks
-        )
+        snapshots = (points for points, _, _ in self._snapshots(states, _SNAPSHOTS))
         return Sites.at(self.target, snapshots, self._sites.centre)
 
-    def _leap(self, hyper: Hyper) -> None:
-        """Each source goes to a draw from its guess, unless it is better off where it is."""
-        self.hyper, (points, _, weights) = hyper, self.state
-        drawn = self._guess_at(hyper, weights).points(self.rng.standard_normal(points.shape))
+    def _snapshots(
+        self, states: list[tuple[Hyper, Sources]], most: int
+    ) -> Iterator[tuple[Floats, Hyper, Floats]]:
+        """Own and shared coordinates, hyperparameters and weights, of one chain after another."""
+        chains = len(self.hyper.mean)
+        count = min(most, chains * len(states))
+        for pick in range(count):
+            (hyper, state), chain = states[pick * len(states) // count], pick % chains
+            shared = np.tile(hyper.shared[[chain]].T, self.target.sources)
+            yield (
+                np.vstack([state.points[:, chain], shared]),
+                select(hyper, chain),
+                state.weights[chain],
+            )
+
+    def _leap(self, hyper: Hyper, *, afresh: bool) -> None:
+        """Each source is carried along or drawn afresh, unless it is better off where it is."""
+        points, _, weights = self.state
+        places = self._guess_at(self.hyper, weights).places(points)
+        places = self.rng.standard_normal(points.shape) if afresh else places
+        self.hyper, drawn = hyper, self._guess_at(hyper, weights).points(places)
         stays, goes = (
             self.target.log_local(each, hyper.shared, self._everyone) for each in (points, drawn)
         )
         gain = log_population(drawn, hyper, weights) - log_population(points, hyper, weights)
-        taken = ~(goes + gain < stays)
+        taken = ~(goes + gain < stays - _SETBACK * (not afresh))
         self.state = Sources(np.where(taken, drawn, points), np.where(taken, goes, stays), weights)
 
 
