@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import gather, select, times
+from credfit.engine.algebra import diagonal_of, gather, select, times
 from credfit.engine.modes.climb import Ascent, climb
 from credfit.engine.modes.peaks import MOST_PEAKS, Peaks, as_peaks, group_peaks, merge
 from credfit.engine.modes.scouting import scout
@@ -36,7 +36,7 @@ class Search:
         self._ascent = Ascent(margin=25 + 3 * target.dimension, merge=True)
         self._starts = np.zeros(target.sources)
         self._mirrored_value = np.full(target.sources, -np.inf)
-        self._oversampling = 1
+        self._oversampling, self._is_exhausted = 1, False
         dimension = target.dimension
         per_call = target.size if target.batched else max(target.size, 2000)
         per_step = 3 if target.has_residuals and target.batched else dimension + 1
@@ -57,6 +57,8 @@ class Search:
             going = self._needs_starts(going, peaks, adequacy)
             doubtful = going | ((adequacy < 1) & (not scouted))
             if not doubtful.any():
+                break
+            if self._is_exhausted and not (peaks.value > -np.inf).any():
                 break
             if few := self._few_more(going, peaks, adequacy):
                 peaks = self._explore(going, min(few, count), first=False)
@@ -119,6 +121,7 @@ class Search:
         peaks = self.absorb(np.where(wanted[:, None, None], starts, np.nan))
         if ((self._starts - before)[wanted] < count / 2).any():  # much of the prior is excluded
             most = 2**24 // (count * max(target.size, target.dimension)) if target.batched else 8
+            self._is_exhausted = target.batched and self._oversampling >= most
             self._oversampling = max(1, min(8 * self._oversampling, most))
         return self._reflect(peaks)
 
@@ -207,7 +210,11 @@ class Search:
             if not walled.any():
                 break
             root = root * np.where(walled, 2.0, 1.0)[..., None]
-        return peaks._replace(root=np.concatenate([root[:, None], peaks.root[:, 1:]], axis=1))
+        log_mass = peaks.log_mass.copy()
+        log_mass[:, 0] -= np.log(diagonal_of(root) / diagonal_of(peaks.root[:, 0])).sum(axis=1)
+        root = np.concatenate([root[:, None], peaks.root[:, 1:]], axis=1)
+        order = np.arange(len(root))[:, None], (-log_mass).argsort(axis=1, kind="stable")
+        return select(peaks._replace(root=root, log_mass=log_mass), order)
 
 
 def _has_changed(before: Floats, after: Floats) -> Mask:
