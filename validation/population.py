@@ -127,7 +127,7 @@ def calibrate(case, runs, seed):
         f"{len(found)} of {runs} runs converged. Truths within 68 %: {within[0]:.1f} %; "
         f"within 95 %: {within[1]:.1f} %; p of uniform ranks: {p_value(found):.2g}."
     )
-    return faults + ["the ranks are not uniform"] * (p_value(found) < LEVEL)
+    return [*faults, "the ranks are not uniform"] if p_value(found) < LEVEL else faults
 
 
 def dustpedia(seed):
