@@ -16,7 +16,9 @@ from credfit.engine.outcome import Fault, Finding
 _FULL_CALL, _LARGEST_GROUP = 2500, 8  # parameter sets, at which overhead no longer dominates
 _FIRST_EPOCH, _LONG_EPOCH = 20, 2000  # iterations; each is twice the one before
 _LEARNED = 3  # effective draws from each chain in an epoch, and one more for each hyperparameter
-_LIMITS = (20, 60)  # iterations for each effective draw, before tuning anew and before giving up
+# In iterations for each effective draw: a run of the first length ends if it would need the second.
+# The first such run is tuned anew, and the second given up.
+_LIMITS = ((5, 100), (25, 300))
 _DRIFT = 4.0  # standard errors
 _SOURCE_SHARE = 0.25  # of the wanted ESS, which every source must reach
 _SOURCE_RHAT = 1.05
@@ -51,14 +53,14 @@ class Run:
         sampler.approach()
         iterations = _FIRST_EPOCH
         wanted = _LEARNED * self._chains + sampler.hyper.vectors.shape[1]
-        for limit in _LIMITS:
+        for limits in _LIMITS:
             while True:
                 ess = sampler.tune(iterations)
                 self._vectors, self._shown = [sampler.hyper.vectors], []
                 iterations *= 2
                 if iterations > 4 * _FIRST_EPOCH and (ess > wanted or iterations > _LONG_EPOCH):
                     break
-            if self._sample(sampler, limit * self._ess):
+            if self._sample(sampler, *(limit * self._ess for limit in limits)):
                 return
             self._monitor.stage("tuning anew")
 
@@ -95,7 +97,7 @@ class Run:
             (np.arange(count) * stored * self._chains // count).reshape(CHAINS, -1), stored
         )
 
-    def _sample(self, sampler: Sampler, limit: int) -> bool:
+    def _sample(self, sampler: Sampler, trial: int, most: int) -> bool:
         self._origin, self._every = sampler.state.points.mean(axis=1), 1
         vectors: list[Floats] = []
         wanted, enough, learned = max(len(self._offsets) // 2, 100), math.inf, 0
@@ -115,7 +117,7 @@ class Run:
                 if self.mixed_sources.all() or wanted >= enough:
                     return True
                 lack = 1.6
-            elif wanted >= limit * (1 if enough == math.inf else 2):
+            elif wanted >= trial and not wanted * lack < most * (1 if enough == math.inf else 2):
                 return False
             if wanted >= 1.5 * learned:  # ever more rarely, which keeps the limit exact
                 sampler.learn_hypers(np.array(vectors).T)
