@@ -162,7 +162,7 @@ def test_ctrl_c_at_the_very_end_keeps_the_hyperparameters(monkeypatch):
 
 
 def test_chains_that_never_mix_raise_with_the_result(monkeypatch):
-    monkeypatch.setattr(schedule, "_LIMITS", (0,))
+    monkeypatch.setattr(schedule, "_LIMITS", ((0, 0),))
     monkeypatch.setattr(schedule, "mixing_findings", lambda *_: [Finding(Fault.DRIFTING, (1,))])
     with pytest.raises(cf.NotConverged, match="sd_a") as caught:
         small()

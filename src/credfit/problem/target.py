@@ -108,14 +108,15 @@ class PosteriorTarget(Target):
         if owners is not None:
             wanted = np.broadcast_to(wanted, (self.sources, wanted.shape[1]))
             points = np.broadcast_to(points, (self.sources, *points.shape[1:]))
-            owners = owners[wanted.nonzero()[0]]
-        result = np.full(wanted.shape, -np.inf)
+            owners = owners.repeat(np.count_nonzero(wanted, axis=1))
+        result, places = np.full(wanted.shape, -np.inf), np.flatnonzero(wanted)
         flat = points.transpose(1, 0, 2).reshape(self.dimension, -1)
-        values = self.parameters.values(flat.compress(wanted.ravel(), axis=1))
+        values = self.parameters.values(flat.take(places, axis=1))
         if values.size:
             found = self.at_values(values, owners)
             self.tally.met_nan |= not (found < np.inf).all()
-            result[wanted] = np.where((found > _STANDS_FOR_ZERO) & (found < np.inf), found, -np.inf)
+            usable = (found > _STANDS_FOR_ZERO) & (found < np.inf)
+            result.reshape(-1)[places] = np.where(usable, found, -np.inf)
         return result
 
     def at_values(self, values: Floats, owners: Indices | None) -> Floats:
