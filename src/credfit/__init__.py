@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from credfit.fitting.compare import compare
     from credfit.fitting.diagnose import diagnose
     from credfit.fitting.fit import fit, fit_joint
-    from credfit.fitting.load import load
     from credfit.fitting.fit_many import fit_many
     from credfit.fitting.fit_population import fit_population
+    from credfit.fitting.load import load
     from credfit.fitting.maximum_likelihood import maximum_likelihood
     from credfit.fitting.overlay import overlay
     from credfit.fitting.read import read
