@@ -139,7 +139,7 @@ def test_a_run_that_is_cut_short_keeps_what_it_has_and_goes_on(how, expected, tm
 
         def model(x, m, b, z):
             if late and how == "Ctrl-C":
-                signal.raise_signal(signal.SIGINT)
+                raise KeyboardInterrupt
             return m * x / (1 + z) + b
 
         options = {"max_seconds": 50} if how == "max_seconds" else {}
