@@ -22,7 +22,7 @@ bench: .venv-bench/installed
 validate: .venv-test/installed
 	.venv-test/bin/python -m validation $(ARGS)
 
-.venv-test/installed: EXTRA = [test]
+.venv-test/installed: EXTRA = [test,lint,docs]
 .venv-bench/installed: EXTRA = [bench]
 .venv/installed .venv-test/installed .venv-bench/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)

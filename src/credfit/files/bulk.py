@@ -23,6 +23,9 @@ _SIGNS_BY_SPACES = "±/<>#"  # cells with these may have spaces in them
 _NARROW = 6  # columns
 _CHECKED_ROWS = 100
 _CACHED_BYTES = 2**18
+# Before 3.1, pandas' default parser can miss a float's last digits. From 3.1 it has no other.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 
 class Bulk(Delimited):
@@ -94,7 +97,10 @@ class Bulk(Delimited):
         spellings = {"NaN"}.union(*((w, w.upper(), w.title()) for w in notation.missing))
         try:
             frame = self._parse(
-                decimal=notation.decimal, na_values=list(spellings), keep_default_na=False
+                decimal=notation.decimal,
+                na_values=list(spellings),
+                keep_default_na=False,
+                **_EXACT_FLOATS,
             )
         except ValueError:
             return None
