@@ -1,33 +1,12 @@
 """Seven everyday fits with simulated data. Importing this module loads NumPy only."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from benchmarks import fit_models
-
-
-@dataclass(frozen=True)
-class FitProblem:
-    """The arguments of ``cf.fit``, and the parameters that made the data."""
-
-    model: Callable
-    x: np.ndarray
-    y: np.ndarray
-    errors: np.ndarray
-    priors: dict[str, tuple[float, float]]
-    truth: dict[str, float]
-
-
-def simulate(model, x, errors, parameters) -> FitProblem:
-    """Add seeded noise to ``model``; ``parameters`` maps each name to (truth, low, high)."""
-    truth = {name: float(value) for name, (value, _, _) in parameters.items()}
-    priors = {name: (float(low), float(high)) for name, (_, low, high) in parameters.items()}
-    errors = np.full(x.shape, errors, dtype=float)
-    y = model(x, **truth) + errors * np.random.default_rng(0).standard_normal(x.shape)
-    return FitProblem(model, x, y, errors, priors, truth)
+from benchmarks.problem import FitProblem, simulate
 
 
 def line() -> FitProblem:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import integrate, special
 
-from benchmarks.fit_problems import FitProblem, simulate
+from benchmarks.problem import FitProblem, simulate
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import time
 
 import numpy as np
 
-from benchmarks.fit_problems import FitProblem
+from benchmarks.noises import Gaussian
+from benchmarks.problem import FitProblem
 from benchmarks.runners.chains import Chains
 from benchmarks.runners.fit_densities import Centred, scalar_density
 from validation.surveys import HIGH, LOW, PRIORS, WAVELENGTHS, dust
@@ -15,7 +16,7 @@ WALKERS = 32  # as in emcee's tutorials
 
 def _problems(survey):
     pairs = zip(survey.y, survey.errors, strict=True)
-    return [FitProblem(dust, WAVELENGTHS, y, errors, PRIORS, {}) for y, errors in pairs]
+    return [FitProblem(dust, WAVELENGTHS, y, Gaussian(errors), PRIORS, {}) for y, errors in pairs]
 
 
 def emcee(survey, draws, optima, cap):

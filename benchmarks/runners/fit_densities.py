@@ -10,7 +10,7 @@ CHUNK_VALUES = 32_000  # a batch of this size stays in the processor's cache
 
 
 def bounds(problem):
-    return np.array(list(problem.priors.values())).T
+    return np.array(list(problem.ranges.values())).T
 
 
 def log_likelihood(problem, parameters):
