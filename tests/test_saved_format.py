@@ -127,7 +127,7 @@ def test_units_come_back(unit):
         stats.truncnorm(-1, np.inf, 0.1, 2),
         stats.rv_histogram(([1, 3, 2], [0, 1, 3, 4]), density=False),
         stats.Normal(mu=0.1, sigma=1 / 3),
-        stats.truncate(-2 * stats.Logistic() + 1, lb=0),
+        stats.truncate(-2 * getattr(stats, "Logistic", stats.Normal)() + 1, lb=0),  # not in 1.15
         stats.exp(stats.Normal()),
         abs(stats.Normal(mu=1.0)),
         stats.Mixture([stats.Normal(), stats.Uniform(a=0.0, b=3.0)], weights=[1 / 3, 2 / 3]),
