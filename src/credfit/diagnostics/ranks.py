@@ -15,11 +15,17 @@ _DRAWS_IN_CACHE = 48_000
 
 
 class Mixing(NamedTuple):
-    """How well chains have mixed, for each series."""
+    """How well chains have mixed, for each series.
+
+    Attributes:
+        bulk_ess: The effective sample size of the bulk.
+        tail_ess: The lower of those of the 5 % and 95 % quantiles.
+        rhat: The higher of the values for location and for spread.
+    """
 
     bulk_ess: Floats
-    tail_ess: Floats  # the lower of the 5 % and 95 % quantiles' ESS
-    rhat: Floats  # the higher of the values for location and for spread
+    tail_ess: Floats
+    rhat: Floats
 
 
 def mixing(chains: Floats, *, tails: bool = True) -> Mixing:

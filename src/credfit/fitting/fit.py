@@ -34,7 +34,9 @@ def fit(
     """The posterior of ``model(x, a, b, ...)`` given measurements ``y``.
 
     Args:
+        model: Its signature names the parameters. One with a default and no prior stays there.
         x: The predictors, or a ``Dataset`` in place of ``x, y, errors``.
+        y: The measurements, in any shape. NaN or a mask marks a missing point.
         errors: Gaussian standard deviations, or one of ``credfit.noise``. With None, one
             deviation is fitted, as ``scatter``.
         priors: By name: a range ``(low, high)``, a fixed number, one of ``credfit.priors``

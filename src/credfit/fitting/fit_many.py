@@ -63,6 +63,7 @@ def fit_many(
         constants: By name, an argument of the model that is known for each source.
         ids: A name or number for each source, which labels its row; by default, the index of
             a y that is a DataFrame.
+        ess: The smallest effective sample size wanted for each source.
         executor: Any ``concurrent.futures`` executor, or a Dask client, in place of local cores.
         store: A folder that keeps each finished block. The same call goes on from it.
         max_seconds: Return after this long, with the unfinished sources marked.

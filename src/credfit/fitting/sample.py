@@ -65,7 +65,8 @@ def sample_density(
 ) -> Posterior:
     """Draws from ``log_density(theta, *args)``, the function that emcee takes. No evidence.
 
-    ``start`` is one vector, or emcee's array of walkers. The options are those of ``fit``.
+    ``start`` is one vector, or emcee's array of walkers. ``names`` labels its elements, which
+    are otherwise ``theta[0]`` and so on. The options are those of ``fit``.
     """
     options = checked_options(method, ess, seed, max_seconds, progress, workers)
     try:

@@ -4,7 +4,7 @@ from credfit.errors import InputError
 from credfit.methods.gibbs import Gibbs
 from credfit.methods.metropolis import Metropolis
 
-__all__ = ["Gibbs", "Metropolis", "as_method"]
+__all__ = ["Gibbs", "Metropolis"]
 
 
 def as_method(method: str | Metropolis | Gibbs) -> Metropolis | Gibbs | None:

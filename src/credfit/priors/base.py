@@ -23,8 +23,9 @@ class Relation:
 class Prior(ABC):
     """The prior of one parameter.
 
-    The engine moves in a *coordinate*: the parameter's value or, for a logarithmic prior,
-    its natural logarithm. Everything here but ``support`` speaks of that coordinate.
+    A subclass needs ``support``, ``width``, ``log_density`` and ``draw``. The engine moves in a
+    *coordinate*: the parameter's value or, for a logarithmic prior, its natural logarithm.
+    Everything here but ``support`` speaks of that coordinate.
     """
 
     logarithmic = False

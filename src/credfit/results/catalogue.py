@@ -63,7 +63,11 @@ def _column(function: bytes, *fields: Any) -> Column:
 class Catalogue(Reportable, Result):
     """A posterior for each source. One that did not converge is NaN throughout.
 
-    ``problems`` has a text for each source, which is empty if it converged.
+    ``cat["T"]`` gives one parameter's draws, (sources, draws), and ``len(cat)`` counts sources.
+
+    Attributes:
+        problems: A text for each source, which is empty if it converged.
+        notes: Things worth knowing about the whole catalogue.
     """
 
     problems: Any
@@ -86,6 +90,10 @@ class Catalogue(Reportable, Result):
         replay: "Callable[[Survey, int, Floats, int], Posterior]",
         **more: Any,
     ) -> Self:
+        """For the code that fits or loads a catalogue.
+
+        :meta private:
+        """
         columns = {
             name: Column(shelf, f"draws_{row}", rows.statistics[:, row], plan.units.get(name))
             for row, name in enumerate(plan.names)
@@ -99,31 +107,37 @@ class Catalogue(Reportable, Result):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The parameters, then any derived quantities."""
         return tuple(self._columns)
 
     @property
     def units(self) -> dict[str, Any]:
+        """By name, for the parameters that have one."""
         return {name: own.unit for name, own in self._columns.items() if own.unit is not None}
 
     @property
     def ids(self) -> Any:
+        """Each source's name or number; its position, if none was given."""
         return np.arange(len(self)) if self._ids is None else self._ids.copy()
 
     @property
     def seed(self) -> int:
+        """Repeats the run, even one that was given no seed."""
         return self._plan.seed
 
     @property
     def converged(self) -> Mask:
+        """True for each source that passed every check."""
         return self.problems == ""
 
     @property
     def log_evidence(self) -> Floats:
-        """NaN without proper priors."""
+        """Each source's ln Z; NaN without proper priors."""
         return self._figure("log_evidence")
 
     @property
     def log_evidence_error(self) -> Floats:
+        """The Monte Carlo error of each ln Z."""
         return self._figure("log_evidence_error")
 
     @property

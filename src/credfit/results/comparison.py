@@ -21,10 +21,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Printed):
-    """``names`` runs from the best model to the worst, by ``ranked_by``: "evidence" or "loo".
+    """Models of the same data, ranked.
 
-    The other members are by name. Those that need the evidence are empty unless every model
-    has one, and ``loo`` is empty unless every model was fitted to points.
+    Attributes:
+        names: From the best model to the worst.
+        log_evidence: ln Z by name; empty unless every model has one.
+        log_evidence_error: Its Monte Carlo error, by name.
+        loo: Leave-one-out results by name; empty unless every model was fitted to points.
+        notes: What limits the comparison.
     """
 
     names: tuple[str, ...]
@@ -35,10 +39,12 @@ class Comparison(Printed):
 
     @property
     def best(self) -> str:
+        """The name of the model that ranks first."""
         return self.names[0]
 
     @property
     def ranked_by(self) -> str:
+        """``"evidence"`` if every model has one, and otherwise ``"loo"``."""
         return "evidence" if self.log_evidence else "loo"
 
     @property

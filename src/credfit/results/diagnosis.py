@@ -18,8 +18,15 @@ _FORMATS = {"autocorrelation_time": ".1f", "ess": ".0f", "tail_ess": ".0f", "rha
 class Diagnosis:
     """What ``cf.diagnose`` found. Every figure is of the steps after the burn-in.
 
-    ``autocorrelation`` has shape (lags, parameters), starting at lag 0. The other arrays have
-    one value for each of ``names``. ``ess`` is the bulk effective sample size.
+    Attributes:
+        names: The parameters, in the order of the arrays.
+        burn_in: How many steps to drop from each chain.
+        autocorrelation: (lags, parameters), from lag 0, averaged over the chains.
+        autocorrelation_time: Steps per independent draw.
+        ess: The effective sample size of the bulk.
+        tail_ess: The lower of those of the 5 % and 95 % quantiles.
+        rhat: Rank-normalised split R-hat.
+        problems: A sentence for each test that failed.
     """
 
     names: tuple[str, ...]
@@ -38,6 +45,7 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
+        """Whether every R-hat and effective sample size passed."""
         return not self.problems
 
     def summary(self) -> "pd.DataFrame":

@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Draws:
-    """``draws`` has shape (draws, parameters). All have equal weight.
+    """Named draws of equal weight. ``draws["m"]`` gives one parameter's, with any unit.
 
-    They are plain numbers, in ``units`` where a parameter has one.
+    Attributes:
+        names: The parameters, in the order of the columns.
+        draws: (draws, parameters), as plain numbers.
+        units: By name, for the parameters that have one.
     """
 
     names: tuple[str, ...]
@@ -85,6 +88,7 @@ class Draws:
         return summary
 
     def correlation(self) -> "pd.DataFrame":
+        """The correlation of each pair of parameters, as a table."""
         import pandas as pd
 
         matrix = np.atleast_2d(np.corrcoef(self.unwrapped, rowvar=False))

@@ -39,8 +39,10 @@ _UNSIMULATED = (
 class Estimate(Reportable, Printed, Result):
     """The best fit, its errors, and what repeating the experiment would give.
 
-    ``problems`` says why it is not converged; ``notes`` are things worth knowing. Methods that
-    simulate use ``seed`` unless they are given another, so they give the same answer twice.
+    Attributes:
+        problems: Why there is no one maximum; empty if the fit converged.
+        notes: Things worth knowing, such as a best fit on a bound.
+        seed: Methods that simulate use it unless given another, so they answer alike twice.
     """
 
     problems: tuple[str, ...]
@@ -58,22 +60,27 @@ class Estimate(Reportable, Printed, Result):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The free parameters, in the order of ``covariance``."""
         return self._parameters.names
 
     @property
     def units(self) -> dict[str, Any]:
+        """By name, for the parameters that have one."""
         return dict(self._parameters.units)
 
     @property
     def converged(self) -> bool:
+        """Whether one maximum was found. If not, ``problems`` says why."""
         return not self.problems
 
     @property
     def points(self) -> int:
+        """How many data points were used."""
         return self._maximum.target.points
 
     @property
     def values(self) -> dict[str, Any]:
+        """The best fit, by name, with any units."""
         return self._by_name(self._best.tolist())
 
     @property
@@ -108,6 +115,7 @@ class Estimate(Reportable, Printed, Result):
 
     @property
     def dof(self) -> int:
+        """The degrees of freedom: points less free parameters."""
         return self._maximum.target.dof
 
     @property

@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FitCheck:
-    """``dof`` counts the parameters by how far the data, not the priors, settle them.
+    """The quick test of a fit. Its numbers are NaN where the verdict is "not testable".
 
-    The numbers are NaN where the verdict is "not testable". ``datasets`` is for a joint fit.
+    Attributes:
+        verdict: "good", "poor", "overfit" or "not testable".
+        calibrated_p_value: Of ``chi2``; uniform when the model is right.
+        chi2: The sum of the squared whitened residuals.
+        dof: Points less parameters, which count by how far the data, not the priors, settle them.
+        datasets: In a joint fit, the same for each label.
     """
 
     verdict: str
@@ -39,6 +44,7 @@ class FitCheck:
         return [*lines, advice] if lines else []
 
     def evidence(self) -> str:
+        """The figures behind the verdict, in words."""
         chi2, dof = (f"{round(number, 1):.8g}" for number in (self.chi2, self.dof))
         return f"chi-square {chi2} for {dof} degrees of freedom, {as_p(self.calibrated_p_value)}"
 

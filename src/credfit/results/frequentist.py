@@ -14,12 +14,18 @@ from credfit.results.printed import Printed
 
 
 class Interval(NamedTuple):
-    """A confidence interval. An end that the data do not set is the bound, or infinite."""
+    """A confidence interval. An end that the data do not set is the bound, or infinite.
+
+    Attributes:
+        low: The lower end, with any unit.
+        high: The upper end.
+    """
 
     low: Any
     high: Any
 
     def shown(self, error: float) -> str:
+        """The interval as text, rounded to suit ``error``."""
         low, high = (float(getattr(end, "value", end)) for end in self)
         precision = (high - low) / 4 if high - low < math.inf else error
         return f"{to_precision(low, precision)} to {to_precision(high, precision)}"
@@ -29,8 +35,9 @@ class Interval(NamedTuple):
 class Bootstrap(Draws):
     """The best fits of data sets simulated around the estimate: ``draws`` is (sets, parameters).
 
-    ``unconverged`` of them were still climbing when they were stopped, and are kept. ``failed``
-    more had no finite likelihood, and are not.
+    Attributes:
+        unconverged: How many were still climbing when they were stopped. They are kept.
+        failed: How many more had no finite likelihood. They are not.
     """
 
     unconverged: int
@@ -59,10 +66,14 @@ class Bootstrap(Draws):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile(Printed):
-    """The best fit with the parameter ``name`` held at each of ``values``.
+    """The best fit with one parameter held at each of a row of values.
 
-    ``delta_chi2`` is twice the fall of the log likelihood. ``others`` has the best values of
-    the other parameters, by name.
+    Attributes:
+        name: That parameter.
+        values: Where it was held, with any unit.
+        log_likelihood: The highest at each value.
+        delta_chi2: Twice its fall from the maximum.
+        others: The best values of the other parameters, by name.
     """
 
     name: str
@@ -89,8 +100,14 @@ class Profile(Printed):
 class Significance(Printed):
     """How often data at least this far from the null arise if the null is true.
 
-    ``statistic`` is twice the log likelihood ratio, for ``dof`` parameters. With no
-    ``simulations``, ``p_value`` is the ``theoretical_p_value``.
+    Attributes:
+        null: The null hypothesis, in words.
+        alternative: "two-sided", "greater" or "less".
+        statistic: Twice the log likelihood ratio.
+        dof: How many parameters the null fixes.
+        p_value: From the simulations if there are any, and otherwise from theory.
+        theoretical_p_value: By the chi-square or F law.
+        simulations: How many data sets were simulated under the null.
     """
 
     null: str
@@ -142,7 +159,12 @@ class Significance(Printed):
 class SideBySide(Printed):
     """A row for each parameter: its posterior, and its maximum-likelihood estimate.
 
-    ``columns`` holds plain numbers, NaN where only one of the two has the parameter.
+    Attributes:
+        names: The parameters of either result.
+        columns: Those of ``summary``, as plain numbers; NaN where a result lacks the parameter.
+        level: Of the credible ranges and the confidence intervals.
+        units: By name, for the parameters that have one.
+        notes: What to keep in mind when comparing the two.
     """
 
     names: tuple[str, ...]

@@ -49,11 +49,21 @@ _MATCHED = "the fit matches this statistic whatever the data, so it cannot test 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GoodnessOfFit(Printed):
-    """``verdict`` is "good", "poor", "overfit" or "not testable", by ``calibrated_p_value``.
+    """The data, held against data sets simulated from the fit.
 
-    ``p_value`` is the share of ``replicate_statistics`` that reach the data's ``statistic``.
-    ``replicates`` (rows, points) and the whitened ``residuals`` cover the points in use.
-    ``worst`` are the points with the largest residuals. ``datasets`` is for a joint fit.
+    Attributes:
+        verdict: "good", "poor", "overfit" or "not testable", by ``calibrated_p_value``.
+        p_value: The share of ``replicate_statistics`` that reach ``statistic``.
+        calibrated_p_value: Uniform when the model is right, which ``p_value`` is not.
+        chi2: The sum of the squared ``residuals``.
+        dof: Points less the effective number of parameters.
+        statistic: The test statistic of the data.
+        replicate_statistics: That of each simulated data set.
+        replicates: The simulated data sets, (rows, points in use).
+        residuals: Whitened, for the points in use.
+        worst: The points with the largest residuals.
+        notes: What limits the test.
+        datasets: In a joint fit, the same for each label.
     """
 
     verdict: str

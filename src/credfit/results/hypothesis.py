@@ -35,10 +35,19 @@ _WORDS = {"lower": "at least ", "upper": "at most ", None: ""}
 
 @dataclass(frozen=True, repr=False)
 class Hypothesis(Printed):
-    """``odds`` and ``bayes_factor`` are for the statement; under 1 they are against it.
+    """A statement, weighed against its opposite or a point null against the fitted model.
 
-    Where no draw fell on one side, they are limits at 95 %: ``odds_bound`` and ``bound`` are
-    then "lower" or "upper". ``strength`` is on Jeffreys' scale, for the side that is favoured.
+    Attributes:
+        statement: What was tested, in words.
+        probability: Of the statement, after the data.
+        odds: For the statement, after the data; under 1 they are against it.
+        odds_bound: "lower" or "upper" if no draw fell on one side, so that ``odds`` are a limit
+            at 95 %; otherwise None.
+        prior_odds: Before the data; None if a prior is improper and none were given.
+        log_bayes_factor: ln(odds / prior_odds); None without prior odds.
+        log_bayes_factor_error: Its Monte Carlo error.
+        bound: As ``odds_bound``, for the Bayes factor.
+        notes: What limits the test.
     """
 
     statement: str
@@ -53,10 +62,12 @@ class Hypothesis(Printed):
 
     @property
     def bayes_factor(self) -> float | None:
+        """How much the data favour the statement; under 1 they are against it."""
         return None if self.log_bayes_factor is None else finite_exp(self.log_bayes_factor)
 
     @property
     def strength(self) -> str | None:
+        """Jeffreys' word for the Bayes factor, for whichever side is favoured."""
         return None if self.log_bayes_factor is None else strength(self.log_bayes_factor)
 
     def __repr__(self) -> str:

@@ -21,10 +21,15 @@ _NAMED = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Loo(Printed):
-    """``elpd`` sums each point's log density as the other points predict it; higher is better.
+    """How well each point is predicted by all the others.
 
-    ``error`` is its standard error over data sets, and ``p_loo`` the effective number of
-    parameters. The estimate is rough at the ``unreliable`` points, whose ``pareto_k`` is high.
+    Attributes:
+        elpd: The sum of ``pointwise``; higher is better.
+        error: Its standard error over data sets.
+        p_loo: The effective number of parameters.
+        pointwise: Each point's log density as the other points predict it.
+        pareto_k: The tail shape of each point's weights.
+        unreliable: The points where that is so high that the estimate is rough.
     """
 
     elpd: float
@@ -36,6 +41,7 @@ class Loo(Printed):
 
     @property
     def caveat(self) -> str:
+        """A sentence that names the ``unreliable`` points."""
         if not self.unreliable:
             return ""
         named = ", ".join(f"{p.name} ({p.value:.2f})" for p in self.unreliable[:_NAMED])

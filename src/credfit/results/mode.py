@@ -7,7 +7,11 @@ from credfit.results.draws import Draws
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mode(Draws):
-    """The draws that lie in one mode. ``weight`` is their share of the posterior."""
+    """The draws that lie in one mode.
+
+    Attributes:
+        weight: Their share of the posterior.
+    """
 
     weight: float
 

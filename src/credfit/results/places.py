@@ -9,7 +9,13 @@ from credfit.problem.measurements import Measurements
 
 
 class Point(NamedTuple):
-    """``y[place]`` of the data set with this ``label``, and a figure that singles it out."""
+    """One measurement that a check singles out.
+
+    Attributes:
+        label: Its data set, in a joint fit.
+        place: Its index in the y that you gave.
+        value: The figure that singles it out: a residual, or a Pareto k.
+    """
 
     label: str
     place: Any
@@ -17,6 +23,7 @@ class Point(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The point as text, such as ``north y[3]``."""
         place = ", ".join(map(str, np.atleast_1d(self.place)))
         return f"{self.label} y[{place}]".strip()
 

@@ -35,9 +35,12 @@ _STAND_IN = (
 class Population(Catalogue):
     """A Catalogue of the sources' shrunk posteriors.
 
-    ``hyper`` has the population's moments and the shared parameters, and ``unbounded`` the
-    settings of the normal or Student-t behind those moments. ``independent`` has each source as
-    its own data alone would have it.
+    Attributes:
+        hyper: A Posterior of the population's moments, such as ``mean_T``, ``sd_T`` and
+            ``corr_T_beta``, and of the shared parameters. It has no evidence or predictions.
+        unbounded: The settings of the normal or Student-t behind those moments.
+        independent: Each source as its own data alone would have it.
+        freedom: The Student-t's degrees of freedom; None for a normal population.
     """
 
     hyper: Posterior

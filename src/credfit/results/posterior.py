@@ -32,7 +32,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Reportable, Sampled, Result):
-    """Equally weighted draws, the evidence and the verdict, and what follows from them."""
+    """Equally weighted draws, the evidence and the verdict, and what follows from them.
+
+    ``post["m"]`` gives one parameter's draws, with any unit.
+
+    Attributes:
+        names: The parameters, then any derived quantities.
+        draws: (draws, parameters), as plain numbers, without burn-in.
+        units: By name, for the parameters that have one.
+        log_evidence: ln Z; None unless every prior is proper and the method is "auto".
+        log_evidence_error: Its Monte Carlo error.
+        problems: Why the draws cannot be trusted; empty if they converged.
+        notes: Things worth knowing, such as a prior that cuts a parameter off.
+        points: How many data points were used; None for a likelihood of your own.
+        evaluations: How many parameter sets were evaluated.
+        seed: Repeats the run, even one that was given no seed.
+        acceptance: The share of steps that moved, for Metropolis only.
+        burn_in: The dropped steps (chains, steps, parameters), for Metropolis and Gibbs only.
+    """
 
     _likelihood: Likelihood
     _summits: Floats | None = None  # (parameters, peaks): every maximum that the search kept

@@ -18,10 +18,7 @@ _PRINTED_MODES = 4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sampled(Draws):
-    """``problems`` says why it is not converged; ``notes`` are things worth knowing.
-
-    ``points`` is the number of data points used.
-    """
+    """The fields are described on ``Posterior``."""
 
     problems: tuple[str, ...]
     notes: tuple[str, ...]
@@ -30,14 +27,15 @@ class Sampled(Draws):
     evaluations: int
     points: int | None
     seed: int | None
-    acceptance: float | None  # Metropolis only
-    burn_in: Floats | None  # (chains, steps, parameters); Metropolis and Gibbs only
+    acceptance: float | None
+    burn_in: Floats | None
     _chain_count: int
     _best: Floats
     _mode_of_draw: Indices
 
     @property
     def converged(self) -> bool:
+        """Whether the run passed every check. If not, ``problems`` says why."""
         return not self.problems
 
     @property

@@ -49,7 +49,13 @@ def through_filters(
 
 
 class Photometry:
-    """``spectrum`` on ``grid``, times a matrix with a column for each band."""
+    """The model that ``through_filters`` makes: a spectrum's flux in each band.
+
+    Attributes:
+        wavelengths: Where the bands' fluxes are quoted, in µm. This is the model's x.
+        spectrum: The function that is integrated.
+        grid: The wavelengths at which it is evaluated.
+    """
 
     def __init__(
         self, spectrum: Callable[..., Any], bands: list[Filter | float], resolution: float | None

@@ -150,6 +150,8 @@ class CataloguePlots(Plots):
 
 
 class PopulationPlots(CataloguePlots):
+    """The pictures of a Population: a catalogue's, and ``shrinkage``."""
+
     _catalogue: "Population"
 
     def shrinkage(

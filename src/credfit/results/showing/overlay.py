@@ -46,6 +46,8 @@ class _OfResults(Plots):
 
 
 class DrawPlots(_OfResults):
+    """The pictures of modes, bootstraps and prior draws: ``mode.plot.corner()``."""
+
     def corner(
         self,
         names: Names = None,

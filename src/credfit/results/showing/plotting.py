@@ -23,6 +23,8 @@ from credfit.results.showing.overlay import LEVELS, DrawPlots, FitPlots, Overlay
 
 
 class PosteriorPlots(DrawPlots, FitPlots):
+    """The pictures of a Posterior: ``post.plot.corner()``."""
+
     def __init__(self, post: Posterior) -> None:
         super().__init__({"": post})
         self._post = post
@@ -155,6 +157,8 @@ class PosteriorPlots(DrawPlots, FitPlots):
 
 
 class EstimatePlots(FitPlots):
+    """The pictures of an Estimate: ``estimate.plot.profile()``."""
+
     def __init__(self, estimate: Estimate) -> None:
         super().__init__({"": estimate})
         self._estimate = estimate
