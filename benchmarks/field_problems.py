@@ -1,6 +1,7 @@
 """Fits from many fields, with simulated data and the broad priors of a first analysis."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy import interpolate
@@ -186,7 +187,8 @@ def diode():
         "ideality": (1.7, 1, 3),
         "resistance": (4, 0.01, 100, LOG),
     }
-    return simulate(models.diode, np.linspace(0.3, 1, 20), noises.LogNormal(0.03), parameters)
+    problem = simulate(models.diode, np.linspace(0.3, 1, 20), noises.LogNormal(0.03), parameters)
+    return replace(problem, batches=False)
 
 
 PROBLEMS: dict[str, Callable[[], FitProblem]] = {

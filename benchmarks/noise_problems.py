@@ -14,6 +14,7 @@ from scipy import special
 
 import credfit as cf
 from benchmarks import fit_problems
+from benchmarks.noises import squares
 from credfit import noise
 
 LEVEL = 10  # under the models, so that they are positive
@@ -21,7 +22,10 @@ LEVEL = 10  # under the models, so that they are positive
 
 @dataclass(frozen=True)
 class NoiseProblem:
-    """``parameters`` maps each name to (truth, low, high); ``priors`` replaces ranges in it."""
+    """Stands in for a ``FitProblem``.
+
+    ``parameters`` maps each name to (truth, low, high); ``priors`` replaces ranges in it.
+    """
 
     model: Callable
     data: dict  # the arguments of cf.Dataset
@@ -30,6 +34,22 @@ class NoiseProblem:
     priors: dict = field(default_factory=dict)
     call: Callable | None = None  # instead of cf.fit
     plain_errors: np.ndarray | None = None  # Gaussian ones that suit the same data
+    batches = True
+
+    @property
+    def y(self):
+        return self.data["y"]
+
+    @property
+    def truth(self):
+        return {name: truth for name, (truth, _, _) in self.parameters.items()}
+
+    @property
+    def box(self):
+        return np.transpose(list(self.ranges.values()))
+
+    def coordinates(self, values, names=None):
+        return np.asarray(values, dtype=float)
 
     @property
     def ranges(self):
@@ -45,26 +65,18 @@ class NoiseProblem:
     def fit_plainly(self, **options):
         _, *names = inspect.signature(self.model).parameters
         priors = {name: self.ranges[name] for name in names}
-        x, y = self.data["x"], self.data["y"]
-        return cf.fit(self.model, x, y, self.plain_errors, priors=priors, **options)
+        return cf.fit(
+            self.model, self.data["x"], self.y, self.plain_errors, priors=priors, **options
+        )
 
-    def log_density(self, points):
-        low, high = np.transpose(list(self.ranges.values()))
-        values = np.full(len(points), -np.inf)
-        inside = ((points > low) & (points < high)).all(axis=1)
-        with np.errstate(all="ignore"):
-            values[inside] = np.fmax(self.by_hand(*points[inside].T[..., None]), -np.inf)
-        return values
-
-
-def squares(z):
-    return np.einsum("ij,ij->i", z, z)
+    def log_likelihood(self, xp, values):
+        return self.by_hand(*values)
 
 
 def base(shape):
     """A model, x, its true curve, its parameters, and errors that differ from point to point."""
     plain = fit_problems.PROBLEMS[shape]()
-    parameters = {name: (plain.truth[name], *ends) for name, ends in plain.priors.items()}
+    parameters = {name: (plain.truth[name], *ends) for name, ends in plain.ranges.items()}
     parameters["offset"] = tuple(value + LEVEL for value in parameters["offset"])
     curve = plain.model(plain.x, *(truth for truth, _, _ in parameters.values()))
     return plain.model, plain.x, curve, parameters, plain.errors * np.linspace(0.8, 1.2, len(curve))

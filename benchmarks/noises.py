@@ -12,7 +12,7 @@ import numpy as np
 import credfit as cf
 
 
-def squares(z, xp):
+def squares(z, xp=np):
     return np.vecdot(z, z) if xp is np else (z * z).sum(axis=-1)
 
 

@@ -1,7 +1,10 @@
-"""A fit with simulated data. Importing this module loads NumPy only."""
+"""A fit with simulated data, as credfit and as its peers take it. This loads NumPy only."""
 
+import importlib
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,10 @@ LOG, PERIODIC = "LogUniform", "Periodic"  # as named in cf.priors
 
 @dataclass(frozen=True)
 class FitProblem:
-    """The arguments of ``cf.fit``, and the parameters that made the data."""
+    """The arguments of ``cf.fit``, and the parameters that made the data.
+
+    The peers work in coordinates where the prior is uniform: a parameter, or its logarithm.
+    """
 
     model: Callable
     x: Any
@@ -23,6 +29,7 @@ class FitProblem:
     ranges: dict[str, tuple[float, float]]
     truth: dict[str, float]
     kinds: dict[str, str] = field(default_factory=dict)  # of the priors that are not uniform
+    batches: bool = True
 
     @property
     def errors(self):
@@ -35,6 +42,36 @@ class FitProblem:
 
     def fit(self, **options):
         return cf.fit(self.model, self.x, self.y, self.errors, priors=self.priors, **options)
+
+    def coordinates(self, values, names=None):
+        """Of values whose last axis holds ``names``, by default those of the ranges."""
+        logged = [self.kinds.get(name) == LOG for name in names or self.ranges]
+        return np.log(values, out=np.array(values, dtype=float), where=logged)
+
+    @cached_property
+    def box(self):
+        return self.coordinates(np.transpose(list(self.ranges.values())))
+
+    @cached_property
+    def log_likelihood(self):
+        """A function of the array library and a list of coordinates, each a number or a column."""
+        model, x, y, by_hand = self.model, self.x, self.y.ravel(), self.noise.log_likelihood
+        logged = [index for index, name in enumerate(self.ranges) if self.kinds.get(name) == LOG]
+        count, axes = len(self.ranges) - self.noise.fitted, self.y.ndim
+        if inspect.getfullargspec(model).varkw:
+
+            def model(x, *values):
+                return self.model(x, **dict(zip(self.ranges, values, strict=False)))
+
+        def log_likelihood(xp, values):
+            for index in logged:
+                values[index] = xp.exp(values[index])
+            curve = model(x, *values[:count])
+            if axes > 1:
+                curve = curve.reshape(*curve.shape[:-axes], -1)
+            return by_hand(xp, y, curve, *values[count:])
+
+        return log_likelihood
 
 
 def simulate(model, x, noise, parameters) -> FitProblem:
@@ -51,3 +88,9 @@ def simulate(model, x, noise, parameters) -> FitProblem:
         noise = Gaussian(np.full(curve.shape, noise, dtype=float))
     y = noise.simulate(np.random.default_rng(0), curve, *list(truth.values())[count:])
     return FitProblem(model, x, y, noise, ranges, truth, kinds)
+
+
+def build(key):
+    """The problem called ``family/name``. Only that family's imports are paid for."""
+    family, name = key.split("/")
+    return importlib.import_module(f"benchmarks.{family}_problems").PROBLEMS[name]()

@@ -16,6 +16,9 @@ class Cost:
     note: str = ""
 
 
+NOT_RUN = Cost(detail="not run")
+
+
 def rounded(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
@@ -47,7 +50,7 @@ def mean_ratio(ratios):
 
 def cell(cost, ours, unit):
     if cost.value is None:
-        return "failed"
+        return "-" if cost is NOT_RUN else "failed"
     text = shown(cost, unit)
     if cost is not ours and ours.value is not None:
         text += f" ({shown(ratio(cost, ours), 'x')})"
@@ -64,10 +67,13 @@ def print_header(title, caption, columns):
     print_row(["---"] * len(columns))
 
 
-def print_comparison(title, caption, problems, samplers, measure, unit=" s", groups=None):
+def print_comparison(
+    title, caption, problems, samplers, measure, unit=" s", groups=None, ranked=False
+):
     """``measure(problem, sampler, costs)`` gives a Cost; ``costs`` holds the row so far.
 
     ``groups`` maps a heading to the peers whose best ratio it shows; by default, all of them.
+    ``ranked`` rows wait for the last one, and then come in the order of the last group's ratio.
     """
     if not problems or not samplers:
         return
@@ -79,7 +85,7 @@ def print_comparison(title, caption, problems, samplers, measure, unit=" s", gro
         if compared and (present := [peer for peer in peers if peer in members])
     }
     print_header(title, caption, ["Problem", *samplers, *groups])
-    ratios, notes = [], []
+    ratios, notes, waiting = [], [], []
     for problem in problems:
         costs = {}
         for sampler in samplers:
@@ -93,7 +99,13 @@ def print_comparison(title, caption, problems, samplers, measure, unit=" s", gro
         bests = [ratio(best_of(costs[peer] for peer in group), ours) for group in groups.values()]
         ratios.append([*(ratio(cost, ours) for cost in theirs), *bests])
         last = ["-" if best.value is None else shown(best, "x") for best in bests]
-        print_row([problem, *(cell(cost, ours, unit) for cost in costs.values()), *last])
+        row = [problem, *(cell(cost, ours, unit) for cost in costs.values()), *last]
+        if ranked and groups:
+            waiting.append((bests[-1].value or 0, row))
+        else:
+            print_row(row)
+    for _, row in sorted(waiting):
+        print_row(row)
     if compared:
         print_row(["Geometric mean", "", *map(mean_ratio, zip(*ratios, strict=True))])
     if notes:

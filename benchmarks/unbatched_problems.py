@@ -1,25 +1,20 @@
 """Models that take one parameter set at a time, each with a closed form that takes many."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy import integrate, special
 
-from benchmarks.problem import FitProblem, simulate
+from benchmarks.problem import simulate
 
-
-@dataclass(frozen=True)
-class Twins:
-    """The same posterior twice. Counting a peer's evaluations on ``fast`` saves hours."""
-
-    slow: FitProblem
-    fast: FitProblem
+CLOSED_FORM = "-closed-form"
 
 
 def twins(slow_model, fast_model, x, errors, parameters):
+    """The same posterior twice. Counting a peer's evaluations on the fast one saves hours."""
     fast = simulate(fast_model, x, errors, parameters)
-    return Twins(replace(fast, model=slow_model), fast)
+    return replace(fast, model=slow_model, batches=False), fast
 
 
 def logistic_growth():
@@ -74,4 +69,9 @@ def broken_line():
     return twins(branching, closed_form, np.linspace(0, 10, 40), 0.4, parameters)
 
 
-PROBLEMS = {"solve_ivp": logistic_growth, "quad": binned_line, "if": broken_line}
+TWINS = {"solve_ivp": logistic_growth, "quad": binned_line, "if": broken_line}
+PROBLEMS = {
+    name + suffix: lambda both=both, index=index: both()[index]
+    for name, both in TWINS.items()
+    for index, suffix in enumerate(["", CLOSED_FORM])
+}

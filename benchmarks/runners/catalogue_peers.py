@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
+from benchmarks.densities import Centred, scalar_density
 from benchmarks.noises import Gaussian
 from benchmarks.problem import FitProblem
 from benchmarks.runners.chains import Chains
-from benchmarks.runners.fit_densities import Centred, scalar_density
 from validation.surveys import HIGH, LOW, PRIORS, WAVELENGTHS, dust
 
 NUTS_DRAWS = 3000
@@ -94,6 +94,4 @@ def nuts(survey, draws, optima, warm_up, target_accept, dense=True, vmapped=Fals
         positions = np.asarray(sample(*job, adapted)).reshape(-1, 1, NUTS_DRAWS, len(LOW))
         seconds, warming = np.array([time.monotonic() - ready, ready - began]) / len(positions)
         runs += [Chains(each, seconds, ready, warming) for each in positions]
-    return [
-        run._replace(draws=s.parameters(run.draws)) for run, s in zip(runs, spaces, strict=True)
-    ]
+    return [run._replace(draws=s.points(run.draws)) for run, s in zip(runs, spaces, strict=True)]

@@ -7,14 +7,13 @@ import numpy as np
 
 import credfit as cf
 from benchmarks import fit_models, fit_problems
-from benchmarks.runners.with_credfit import fit_call
 
 SEEDS, ENOUGH_SECONDS = 8, 3.0
 
 
 def fitter(name):
     if name in fit_problems.PROBLEMS:
-        return fit_call(fit_problems.PROBLEMS[name]())
+        return fit_problems.PROBLEMS[name]().fit
     from validation.goodness import CASES, as_given  # loads SciPy
 
     case, rng = CASES[name], np.random.default_rng(0)

@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from blackjax.adaptation.base import get_filter_adapt_info_fn
 
-from benchmarks.fit_problems import PROBLEMS
+from benchmarks.densities import Centred, Whitened
+from benchmarks.problem import build
 from benchmarks.runners import jax_chains
 from benchmarks.runners.chains import repeats
-from benchmarks.runners.fit_densities import Centred, Whitened
 
 
 def nuts_step(space, **fixed):
@@ -49,28 +49,28 @@ def compile_warm_up(space, steps):
     return jax.jit(warm_up).lower(jax.random.key(0), 0.8).compile()
 
 
-def fit(name, draws, optimum, seed, cap, warm_up, target_accept):
-    problem = PROBLEMS[name]()
+def fit(key, draws, optimum, seed, cap, warm_up, target_accept):
+    problem = build(key)
     space = Centred(problem, draws, optimum)
     adapt = compile_warm_up(space, warm_up)
     block = jax_chains.compile_block(nuts_step(space), adapt.out_info, block_length(problem))
 
     def run(seed):
-        key = jax.random.key(seed)
+        stream = jax.random.key(seed)
         began = time.monotonic()
-        start = jax.block_until_ready(adapt(key, target_accept))
+        start = jax.block_until_ready(adapt(stream, target_accept))
         seconds = time.monotonic() - began
         chains = jax_chains.run_blocks(block, start, cap)
-        return chains._replace(draws=space.parameters(chains.draws), warm_up=seconds)
+        return chains._replace(draws=space.points(chains.draws), warm_up=seconds)
 
     return repeats(run, seed)
 
 
-def fit_pretuned(name, draws, optimum, seed, cap, step_size):
-    problem = PROBLEMS[name]()
+def fit_pretuned(key, draws, optimum, seed, cap, step_size):
+    problem = build(key)
     space, size = Whitened(problem, draws), optimum.size
     step = nuts_step(space, step_size=step_size, inverse_mass_matrix=jnp.ones(size))
     first = jax.jit(lambda point: blackjax.nuts.init(point, lambda p: space.log_density(p, jnp)))
     start = jax.random.key(seed), first(jnp.zeros(size)), {}
     chains = jax_chains.sample(step, start, cap, block=block_length(problem))
-    return [chains._replace(draws=space.parameters(chains.draws))]
+    return [chains._replace(draws=space.points(chains.draws))]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-import credfit as cf
 from benchmarks import fit_problems
+from benchmarks.problem import build
 
 LEAST_SEEDS, MOST_SEEDS, ENOUGH_SECONDS, MOST_SECONDS = 3, 9, 1.0, 8.0
 
@@ -46,28 +46,17 @@ def over_seeds(call, workers, seeds=None) -> list[Call]:
     return calls
 
 
-def fit_call(problem):
-    def call(**options):
-        data = problem.x, problem.y, problem.errors
-        return cf.fit(problem.model, *data, priors=problem.priors, **options)
-
-    return call
-
-
-def fit(name, **options):
-    return over_seeds(fit_call(fit_problems.PROBLEMS[name]()), **options)
+def fit(key, **options):
+    """The chains come back in the problem's coordinates, as the peers' do."""
+    problem = build(key)
+    calls = over_seeds(problem.fit, **options)
+    return [call._replace(chains=problem.coordinates(call.chains, call.names)) for call in calls]
 
 
-def known_answer(name, **options):
+def known_answer(key, **options):
     from validation.problems import PROBLEMS  # loads SciPy, which a plain fit must not pay for
 
-    return over_seeds(PROBLEMS[name].run, **options)
-
-
-def unbatched(name, **options):
-    from benchmarks.unbatched_problems import PROBLEMS  # as above
-
-    return over_seeds(fit_call(PROBLEMS[name]().slow), **options)
+    return over_seeds(PROBLEMS[key].run, **options)
 
 
 def largest_size():
@@ -78,5 +67,5 @@ def largest_size():
 
 
 def peak_memory(points):
-    call = time_call(fit_call(fit_problems.peak(points)), seed=0, workers=1)
+    call = time_call(fit_problems.peak(points).fit, seed=0, workers=1)
     return largest_size(), call

@@ -6,9 +6,9 @@ from itertools import islice
 import emcee
 import numpy as np
 
-from benchmarks.fit_problems import PROBLEMS
+from benchmarks.densities import batched_density, scalar_density
+from benchmarks.problem import build
 from benchmarks.runners.chains import Chains
-from benchmarks.runners.fit_densities import batched_density, scalar_density
 
 MAX_DRAWS = 400_000
 BALL = 0.1  # the radius of the starting ball, in posterior sds
@@ -57,26 +57,16 @@ def with_burn_in(chains, log_density, centre, seed, cap, *, moves="de", vectoriz
     return chains._replace(ready=chains.ready + seconds, warm_up=seconds, warm_up_draws=draws)
 
 
-def tuned(problem, draws, optimum, seed, cap, walkers, moves):
-    log_density = batched_density(problem)
+def fit_tuned(key, draws, optimum, seed, cap, walkers, moves):
+    log_density = batched_density(build(key))
     chains = sample(log_density, draws[:walkers], seed, cap, moves=moves)
-    return with_burn_in(chains, log_density, optimum, seed, cap)
+    return [with_burn_in(chains, log_density, optimum, seed, cap)]
 
 
-def fit_tuned(name, **settings):
-    return [tuned(PROBLEMS[name](), **settings)]
-
-
-def fit_default(name, draws, optimum, seed, cap):
+def fit_default(key, draws, optimum, seed, cap):
     """One call per walker with the stretch move, and the 32 walkers of emcee's tutorials."""
     start = draws[: max(32, 2 * draws.shape[1] + 2)]
-    log_density = scalar_density(PROBLEMS[name]())
+    log_density = scalar_density(build(key))
     defaults = {"moves": "stretch", "vectorize": False}
     chains = sample(log_density, start, seed, cap, **defaults)
     return [with_burn_in(chains, log_density, optimum, seed, cap, **defaults)]
-
-
-def unbatched(name, **settings):
-    from benchmarks.unbatched_problems import PROBLEMS  # loads SciPy's integrators
-
-    return tuned(PROBLEMS[name]().fast, **settings)

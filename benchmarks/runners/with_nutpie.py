@@ -7,9 +7,9 @@ import nutpie
 import pymc as pm
 import pytensor.tensor as pt
 
-from benchmarks.fit_problems import PROBLEMS
+from benchmarks.densities import Centred
+from benchmarks.problem import build
 from benchmarks.runners.chains import Chains, repeats
-from benchmarks.runners.fit_densities import Centred
 
 MAX_DRAWS = 1_000_000
 
@@ -53,11 +53,11 @@ def sample(compiled, space, seed, cap, warm_up, target_accept, low_rank) -> Chai
         trace = sampler.abort()
     if "posterior" not in trace or not trace.posterior.sizes["draw"]:
         raise TimeoutError("the cap ended the run during its warm-up")
-    draws = space.parameters(np.asarray(trace.posterior.position))
+    draws = space.points(np.asarray(trace.posterior.position))
     return Chains(draws, elapsed - tuning, began + tuning, tuning)
 
 
-def fit(name, draws, optimum, seed, cap, **settings):
-    space = Centred(PROBLEMS[name](), draws, optimum)
+def fit(key, draws, optimum, seed, cap, **settings):
+    space = Centred(build(key), draws, optimum)
     compiled = compile_model(space)
     return repeats(lambda seed: sample(compiled, space, seed, cap, **settings), seed)

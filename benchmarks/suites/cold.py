@@ -4,6 +4,8 @@ from statistics import median
 
 from benchmarks import processes
 from benchmarks.contests import credfit_cold
+from benchmarks.fit_contest import run_peer
+from benchmarks.reference import reference
 from benchmarks.scoring import cold_cost
 from benchmarks.suites import fits
 from benchmarks.tables import print_comparison, print_header, print_row
@@ -52,10 +54,11 @@ def print_memory(options):
 
 def run(options):
     def measure(name, sampler, _):
-        truth = fits.reference(name).truth
+        key = f"fit/{name}"
+        truth = reference(key).truth
         if sampler == "credfit":
-            return credfit_cold("fit", name, truth, options)
-        first, *_ = fits.run_peer(name, sampler, options)
+            return credfit_cold("fit", key, truth, options)
+        first, *_ = run_peer(key, fits.TUNINGS[key], sampler, options)
         return cold_cost(first, list(truth.marginals), truth)
 
     problems, samplers = options.chosen_problems(SMALL_FITS), options.chosen_samplers(SAMPLERS)

@@ -1,39 +1,33 @@
 """Models that cannot be batched, where the cost is the number of evaluations."""
 
-from functools import cache
+from dataclasses import replace
 
-from benchmarks import processes, unbatched_problems
 from benchmarks.contests import credfit_calls
-from benchmarks.reference import find_reference
+from benchmarks.fit_contest import Tuning, run_peer
+from benchmarks.reference import reference
 from benchmarks.scoring import credfit_cost, peer_cost
 from benchmarks.tables import print_comparison
+from benchmarks.unbatched_problems import CLOSED_FORM, TWINS
 
-PROBLEMS = list(unbatched_problems.PROBLEMS)
+PROBLEMS = list(TWINS)
 SAMPLERS = ["credfit", "emcee-de", "emcee-kde"]
-WALKERS = {"de": 32, "kde": 128}
-SECONDS = 1
+TUNING = Tuning(de_walkers=32, kde_walkers=128, ensemble_seconds=1)
 CAPTION = """\
 Model evaluations to a bulk ESS of 2000. credfit's are those of one whole call, search included.
 emcee's are counted on a closed form of the same model, from a ball at the optimum: the least
 burn-in that spreads it, plus its sampling scaled to exactly that ESS."""
 
 
-@cache
-def reference(name):
-    return find_reference(unbatched_problems.PROBLEMS[name]().fast)
-
-
 def run(options):
     def measure(name, sampler, _):
-        truth = reference(name).truth
+        slow, fast = f"unbatched/{name}", f"unbatched/{name}{CLOSED_FORM}"
+        truth = reference(fast).truth
         if sampler == "credfit":
-            calls = credfit_calls("unbatched", name, options, seeds=[0]).result
+            calls = credfit_calls("fit", slow, options, seeds=[0]).result
             return credfit_cost(calls, truth, [call.evaluations for call in calls])
-        moves = sampler.removeprefix("emcee-")
-        arguments = {"name": name, "draws": reference(name).draws, "cap": options.cap_or(SECONDS)}
-        arguments |= {"seed": 0, "walkers": WALKERS[moves], "moves": moves}
-        arguments["optimum"] = reference(name).optimum
-        chains = processes.run("with_emcee:unbatched", arguments, options.cores, peer=True).result
+        one_core = replace(options, cores=options.cores[-1:])
+        [[finished]] = run_peer(fast, TUNING, sampler, one_core)
+        chains = finished.result
         evaluations = [chains.draws[..., 0].size]
         return peer_cost([chains], list(truth.marginals), truth, evaluations, chains.warm_up_draws)
 
