@@ -7,7 +7,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.errors import InputError
-from credfit.problem.predictors import as_floats
+from credfit.problem.predictors import as_floats, gaps_in, squeezed
 from credfit.units import in_unit
 
 
@@ -25,8 +25,7 @@ class Layout:
         absent = np.isnan(measured)
         missing = np.zeros(self.shape, dtype=bool) if stacked else absent
         for predictor in predictors:
-            if predictor.dtype.kind == "f" and _squeezed(predictor.shape) == _squeezed(self.shape):
-                missing = missing | np.isnan(predictor).reshape(self.shape)
+            missing = missing | gaps_in(predictor, self.shape)
         self.left_out = int(np.count_nonzero(missing))
         if self.left_out == self.size or not measured.size:
             raise InputError("there are no data: y is empty, or every point is NaN or masked")
@@ -39,7 +38,7 @@ class Layout:
     def conform(self, array: Any, what: str, leading: tuple[int, ...] = ()) -> Any:
         """``array`` in the shape of y, without ever forming an n by n table."""
         shape = (*leading, *self.shape)
-        if _squeezed(array.shape) == _squeezed(shape):
+        if squeezed(array.shape) == squeezed(shape):
             return array.reshape(shape)
         try:
             return np.broadcast_to(array, shape)
@@ -76,7 +75,7 @@ class Layout:
         if bad.any():
             *source, first = np.unravel_index(int(bad.argmax()), bad.shape)
             flat = np.arange(self.size)[self.used][first]
-            where = ", ".join(str(i) for i in np.unravel_index(flat, _squeezed(self.shape) or 1))
+            where = ", ".join(str(i) for i in np.unravel_index(flat, squeezed(self.shape) or 1))
             of = f" of source {source[0]}" if source else ""
             more = f" ({bad.sum()} points in all)" if bad.sum() > 1 else ""
             value = np.broadcast_to(values, bad.shape)[*source, first]
@@ -99,7 +98,3 @@ class Layout:
                 f"{self.size} by {self.size}"
             )
         return matrix[..., self.used, :][..., self.used]
-
-
-def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(length for length in shape if length != 1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
 from credfit.units import in_unit, unit_of
 
@@ -45,6 +45,22 @@ def arrays_in(x: Any) -> list[Any]:
     found: list[Any] = []
     map_arrays(x, found.append)
     return found
+
+
+def gaps_in(predictor: Any, shape: tuple[int, ...]) -> Mask | bool:
+    """The points of a y of this shape at which an array of one or several predictors is NaN."""
+    if predictor.dtype.kind != "f" or not (gaps := np.isnan(predictor)).any():
+        return False
+    own, wanted = squeezed(predictor.shape), squeezed(shape)
+    if own == wanted:
+        return gaps.reshape(shape)
+    # Where either end may count the predictors, nothing says which one does.
+    axes = [axis for axis, rest in ((0, own[1:]), (-1, own[:-1])) if rest == wanted]
+    return gaps.reshape(own).any(axis=axes[0]).reshape(shape) if len(axes) == 1 else False
+
+
+def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(length for length in shape if length != 1)
 
 
 def _as_arrays(x: Any) -> Any:
