@@ -174,12 +174,16 @@ def test_a_table_in_memory_is_sent_to_dataset(table):
         cf.read(table, **NAMES)
 
 
-def test_nulls_lists_and_dates_in_parquet(tmp_path):
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_nulls_lists_and_dates_in_parquet(tmp_path, unit):
     frame = pd.DataFrame({"n": pd.array([1, None, 3]), "v": [[1, 2], [3, 4], [5, 6]]})
-    frame.assign(day=pd.date_range("2020-01-01", periods=3)).to_parquet(path := tmp_path / "a.pq")
+    days = pd.date_range("2020-01-01", periods=3, unit=unit)
+    frame.assign(day=days, span=days - days[0]).to_parquet(path := tmp_path / "a.pq")
     assert cf.read(path, x="n", y="v[0]").y.tolist() == [1, 5]
     with pytest.raises(cf.InputError, match="row 1, column 'day'.* is a date"):
         cf.read(path, x="day", y="n")
+    with pytest.raises(cf.InputError, match="row 1, column 'span'"):
+        cf.read(path, x="span", y="n")
 
 
 NED = {"x": "Frequency", "y": "NED Photometry Measurement", "errors": "NED Uncertainty"}

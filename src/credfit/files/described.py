@@ -43,7 +43,10 @@ class Described(Table):
         return values.astype(kind).filled(np.nan)
 
     def texts(self, column: int) -> Sequence[str]:
-        return [_as_text(cell) for cell in self._flat(column).tolist()]
+        values = self._flat(column)
+        if values.dtype.kind in "Mm":  # times in nanoseconds would come out as plain integers
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        return [_as_text(cell) for cell in values.tolist()]
 
     def place(self, row: int) -> str:
         row, element = divmod(row, int(np.prod(self._vector)))

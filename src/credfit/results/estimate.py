@@ -115,7 +115,7 @@ class Estimate(Reportable, Printed, Result):
 
     @property
     def dof(self) -> int:
-        """The degrees of freedom: points less free parameters."""
+        """Points less free parameters, which are the degrees of freedom."""
         return self._maximum.target.dof
 
     @property
@@ -141,7 +141,7 @@ class Estimate(Reportable, Printed, Result):
 
     @property
     def plot(self) -> "EstimatePlots":
-        """Pictures: ``plot.fit()`` and ``plot.profile()``."""
+        """Pictures, as in ``plot.fit()`` and ``plot.profile()``."""
         from credfit.results.showing.plotting import EstimatePlots
 
         return EstimatePlots(self)
