@@ -13,7 +13,7 @@ from astropy.table import MaskedColumn, Table
 from astropy.time import Time
 
 import credfit as cf
-from credfit.files import formats
+from credfit.files.tables import formats
 
 NAMES = {"x": "t", "y": "flux", "errors": "err"}
 WITH_UNITS = ["ascii.ecsv", "fits", "votable", "ascii.ipac", "ascii.mrt", "parquet"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import credfit as cf
-from credfit.files import bulk, formats
+from credfit.files.tables import bulk, formats
 
 
 @pytest.fixture(params=["cell by cell", "in bulk"])

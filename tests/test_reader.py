@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import credfit as cf
 from credfit.errors import InputError
-from credfit.files import bulk, delimited, formats
+from credfit.files.tables import bulk, delimited, formats
 
 CLEAN = "x,y,err\n1.5,2.25,0.5\n2,-4.5,0.25\n1200.5,6.75,1\n"
 EXPECTED = [[1.5, 2, 1200.5], [2.25, -4.5, 6.75], [0.5, 0.25, 1]]

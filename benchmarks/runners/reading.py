@@ -29,7 +29,7 @@ def write(problem, path):
 
 def seconds(reader, problem, path):
     """The CPU time of one reading, its imports left out, and the sum of the y that it found."""
-    import credfit.files.bulk  # noqa: F401
+    import credfit.files.tables.bulk  # noqa: F401
 
     read = cf.read
     start = time.process_time()

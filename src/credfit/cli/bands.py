@@ -9,8 +9,8 @@ import numpy as np
 from credfit.cli.settings import about, finite, listed, parse_call
 from credfit.cli.user_code import from_file, names_a_file
 from credfit.errors import InputError
-from credfit.files.bands import Band
-from credfit.files.conditions import as_number
+from credfit.files.reading.bands import Band
+from credfit.files.reading.conditions import as_number
 
 
 def parse_bands(

@@ -8,7 +8,7 @@ from typing import Any
 
 from credfit.cli.formula import with_typed_names
 from credfit.errors import ConvergenceWarning, InputError, NotConverged
-from credfit.files.columns import ReadOptions
+from credfit.files.reading.columns import ReadOptions
 
 _RUN_OPTIONS = ("seed", "ess", "max_seconds", "workers")
 

@@ -15,10 +15,10 @@ from credfit.cli.output import as_json, as_text, posterior_record
 from credfit.cli.priors import parse_priors
 from credfit.cli.settings import by_name, each_setting, finite
 from credfit.errors import InputError
-from credfit.files.conditions import as_number
-from credfit.files.dataset import Roles, read_dataset
-from credfit.files.matrix import read_matrix
-from credfit.files.noise_columns import as_noise
+from credfit.files.reading.conditions import as_number
+from credfit.files.reading.dataset import Roles, read_dataset
+from credfit.files.reading.matrix import read_matrix
+from credfit.files.reading.noise_columns import as_noise
 from credfit.problem.dataset import Dataset
 
 

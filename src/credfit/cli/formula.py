@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from credfit.errors import InputError
-from credfit.files.conditions import ORDERINGS
+from credfit.files.reading.conditions import ORDERINGS
 
 MOST_CHARACTERS = 4000
 MOST_LEVELS = 150

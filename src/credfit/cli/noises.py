@@ -7,9 +7,9 @@ from credfit import noise
 from credfit.cli.settings import about, by_name, constructed, each_setting, parse_call
 from credfit.cli.user_code import from_file, names_a_file
 from credfit.errors import InputError
-from credfit.files.conditions import as_number
-from credfit.files.matrix import read_matrix
-from credfit.files.noise_columns import IN_CELLS, bar_settings
+from credfit.files.reading.conditions import as_number
+from credfit.files.reading.matrix import read_matrix
+from credfit.files.reading.noise_columns import IN_CELLS, bar_settings
 from credfit.noise.gaussian import SCATTER
 
 _FAMILIES = {name.lower(): name for name in noise.__all__ if name != "Noise"}

@@ -112,7 +112,7 @@ def _joint_normal(call: Call) -> Any:
 
 
 def _tabulated(call: Call) -> Any:
-    from credfit.files.columns import ReadOptions, open_columns
+    from credfit.files.reading.columns import ReadOptions, open_columns
 
     if len(call.arguments) not in (1, 3) or call.keywords:
         raise InputError("write tabulated(FILE), or tabulated(FILE,VALUES,DENSITY) with columns")

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from credfit.cli.formula import MOST_CHARACTERS, parse_constant, python_name
 from credfit.errors import InputError
-from credfit.files.conditions import as_number
+from credfit.files.reading.conditions import as_number
 
 _Value = TypeVar("_Value")
 

@@ -17,10 +17,10 @@ from credfit.cli.noises import parse_band_calibration, parse_noise
 from credfit.cli.priors import FromColumns, parse_priors
 from credfit.cli.settings import by_name, listed
 from credfit.errors import InputError
-from credfit.files.bands import read_fluxes, read_ids, read_per_source
-from credfit.files.column_units import as_unit
-from credfit.files.columns import Columns, open_columns
-from credfit.files.measured import Limits, read_measured
+from credfit.files.reading.bands import read_fluxes, read_ids, read_per_source
+from credfit.files.reading.column_units import as_unit
+from credfit.files.reading.columns import Columns, open_columns
+from credfit.files.reading.measured import Limits, read_measured
 from credfit.problem.signature import check_names
 from credfit.units import with_unit
 

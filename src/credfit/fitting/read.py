@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from credfit.errors import InputError
-from credfit.files.columns import ReadOptions
-from credfit.files.dataset import Roles, read_dataset
-from credfit.files.noise_columns import as_noise
+from credfit.files.reading.columns import ReadOptions
+from credfit.files.reading.dataset import Roles, read_dataset
+from credfit.files.reading.noise_columns import as_noise
 from credfit.problem.dataset import Dataset
 from credfit.problem.predictors import as_floats
 from credfit.running.workers import keep_temporaries_in_memory

@@ -108,8 +108,8 @@ class Filter:
 
         ``unit`` is that of the wavelengths, and is needed unless the file states it.
         """
-        from credfit.files.column_units import as_unit, checked_unit
-        from credfit.files.columns import ReadOptions, open_columns
+        from credfit.files.reading.column_units import as_unit, checked_unit
+        from credfit.files.reading.columns import ReadOptions, open_columns
 
         with open_columns(path, columns, ReadOptions()) as table:
             wavelength, response = map(table.plain, columns)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from credfit.files.delimited import Delimited
-from credfit.files.table import Table, choose_sheet
+from credfit.files.tables.delimited import Delimited
+from credfit.files.tables.table import Table, choose_sheet
 
 _BRACED = r"\{(?:[^{}]|\{[^{}]*\})*\}"
 _BEGIN = re.compile(rf"\\begin\{{(?:tabular|longtable|deluxetable)x?\*?\}}(?:\[\w*\]|{_BRACED})*")

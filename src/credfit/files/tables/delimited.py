@@ -10,10 +10,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
-from credfit.files.cells import is_number
-from credfit.files.layout import find_layout
-from credfit.files.lines import SEPARATORS, SUMMARY, filled_width, is_decoration, split
-from credfit.files.table import Table, find_column
+from credfit.files.tables.cells import is_number
+from credfit.files.tables.layout import find_layout
+from credfit.files.tables.lines import SEPARATORS, SUMMARY, filled_width, is_decoration, split
+from credfit.files.tables.table import Table, find_column
 
 
 class Delimited(Table):

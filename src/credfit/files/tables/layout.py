@@ -7,9 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from credfit.errors import InputError
-from credfit.files.cells import PLUS_MINUS, is_number, is_text, marks_shown
-from credfit.files.lines import COMMENT, WHITESPACE, filled_width, is_decoration, split
-from credfit.files.table import matching_columns
+from credfit.files.tables.cells import PLUS_MINUS, is_number, is_text, marks_shown
+from credfit.files.tables.lines import COMMENT, WHITESPACE, filled_width, is_decoration, split
+from credfit.files.tables.table import matching_columns
 
 _SAMPLE_ROWS = 20
 _SAMPLE_CHARACTERS = 10_000

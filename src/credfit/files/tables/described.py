@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
-from credfit.files.table import Table, choose_sheet, find_column, matching_columns
+from credfit.files.tables.table import Table, choose_sheet, find_column, matching_columns
 
 _ELEMENT = re.compile(r"(.+)\[(\d{1,6})\]")
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.files.columns import Column, Columns
-from credfit.files.conditions import as_number
-from credfit.files.measured import Limits, Measured, factor_into, read_measured, scaled
+from credfit.files.reading.columns import Column, Columns
+from credfit.files.reading.conditions import as_number
+from credfit.files.reading.measured import Limits, Measured, factor_into, read_measured, scaled
 from credfit.noise import Gaussian, Noise
 from credfit.noise.base import ANY, ERROR_BAR
 from credfit.noise.gaussian import SCATTER

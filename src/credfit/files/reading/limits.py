@@ -7,8 +7,8 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.files.cells import LOWER, MISSING_WORDS, UPPER
-from credfit.files.columns import Column, Columns
+from credfit.files.reading.columns import Column, Columns
+from credfit.files.tables.cells import LOWER, MISSING_WORDS, UPPER
 
 _YES = {"1", "1.0", "true", "t", "yes", "y", "x"}
 _NO = {"0", "0.0", "false", "f", "no", "n", "=", *MISSING_WORDS}

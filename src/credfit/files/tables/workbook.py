@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from credfit.files.delimited import Delimited
-from credfit.files.lines import filled_width
-from credfit.files.table import Table, choose_sheet
+from credfit.files.tables.delimited import Delimited
+from credfit.files.tables.lines import filled_width
+from credfit.files.tables.table import Table, choose_sheet
 
 _Rows = list[tuple[Any, ...]]
 # In a sheet, "#3" and "% yield" are labels. A row is still put aside by "# " before it.

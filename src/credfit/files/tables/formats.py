@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from credfit.errors import InputError
-from credfit.files.delimited import Delimited
-from credfit.files.table import Table
+from credfit.files.tables.delimited import Delimited
+from credfit.files.tables.table import Table
 
 MOST_BYTES = 4 * 10**9
 LONGEST_LINE = 10**6
@@ -67,7 +67,7 @@ def open_table(
     lines = partial(_lines, path)
     if path.stat().st_size <= BULK_BYTES:
         return Delimited(lines, wanted)
-    from credfit.files.bulk import Bulk
+    from credfit.files.tables.bulk import Bulk
 
     return Bulk(path, lines, wanted, missing, decimal)
 
@@ -111,7 +111,7 @@ def _unpacked(path: Path, cleanup: ExitStack) -> Path:
 
 
 def _read_as(kind: str, path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
-    from credfit.files import described, latex, workbook
+    from credfit.files.tables import described, latex, workbook
 
     reader = {
         "FITS": described.read_fits,

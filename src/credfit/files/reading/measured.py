@@ -9,11 +9,11 @@ import numpy as np
 from credfit.arrays import Floats, Mask
 from credfit.diagnostics.normal import normal_quantile
 from credfit.errors import InputError
-from credfit.files.cells import LOWER, UPPER
-from credfit.files.column_units import factor_between
-from credfit.files.columns import Column, Columns
-from credfit.files.limits import limit_sides
-from credfit.files.row_units import row_units
+from credfit.files.reading.column_units import factor_between
+from credfit.files.reading.columns import Column, Columns
+from credfit.files.reading.limits import limit_sides
+from credfit.files.reading.row_units import row_units
+from credfit.files.tables.cells import LOWER, UPPER
 
 _MAGNITUDES_PER_LN = 2.5 / math.log(10)
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.files import noise_columns
-from credfit.files.column_units import as_unit
-from credfit.files.columns import Column, Columns, ReadOptions, open_columns
-from credfit.files.conditions import as_number
-from credfit.files.measured import Limits, error_bars, scaled
-from credfit.files.row_units import row_units
+from credfit.files.reading import noise_columns
+from credfit.files.reading.column_units import as_unit
+from credfit.files.reading.columns import Column, Columns, ReadOptions, open_columns
+from credfit.files.reading.conditions import as_number
+from credfit.files.reading.measured import Limits, error_bars, scaled
+from credfit.files.reading.row_units import row_units
 from credfit.noise import Noise
 from credfit.problem.dataset import Dataset
 from credfit.problem.predictors import Unshared

@@ -12,10 +12,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
-from credfit.files.cells import Notation
-from credfit.files.delimited import Delimited
-from credfit.files.layout import Layout
-from credfit.files.lines import SUMMARY, WHITESPACE, split
+from credfit.files.tables.cells import Notation
+from credfit.files.tables.delimited import Delimited
+from credfit.files.tables.layout import Layout
+from credfit.files.tables.lines import SUMMARY, WHITESPACE, split
 
 _COMMENT_STARTS = ("#", "%", "\\", "//")
 _SIGNS = '"#%\\/'  # of quotes and comments

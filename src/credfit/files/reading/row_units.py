@@ -7,9 +7,9 @@ import numpy as np
 
 from credfit.arrays import Mask
 from credfit.errors import InputError
-from credfit.files.column_units import as_unit
-from credfit.files.columns import Column, Columns
-from credfit.files.table import bare_name
+from credfit.files.reading.column_units import as_unit
+from credfit.files.reading.columns import Column, Columns
+from credfit.files.tables.table import bare_name
 
 _UNIT_COLUMN = re.compile(r"(?:(.*)[ _])?units?", re.IGNORECASE)
 _ERROR_COLUMN = re.compile(r"err|unc|sigma|std|±|\+/-|^(?:sd|e|e_.*)$", re.IGNORECASE)

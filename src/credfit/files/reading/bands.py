@@ -8,10 +8,10 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.files import noise_columns
-from credfit.files.columns import Column, Columns
-from credfit.files.conditions import parse_condition
-from credfit.files.measured import Limits, Measured, factor_into, scaled
+from credfit.files.reading import noise_columns
+from credfit.files.reading.columns import Column, Columns
+from credfit.files.reading.conditions import parse_condition
+from credfit.files.reading.measured import Limits, Measured, factor_into, scaled
 from credfit.noise import Noise
 
 FLUX = "{}"  # in the name of a column, this stands for each band's flux column

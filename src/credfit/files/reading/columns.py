@@ -10,12 +10,12 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
 from credfit.errors import InputError
-from credfit.files.cells import MISSING_WORDS, Cell, Notation, shows_grouping
-from credfit.files.column_units import checked_unit
-from credfit.files.conditions import ORDERINGS, Condition, as_number, parse_condition
-from credfit.files.fillers import find_fillers
-from credfit.files.formats import open_table
-from credfit.files.table import Table, bare_name, find_column, matching_columns
+from credfit.files.reading.column_units import checked_unit
+from credfit.files.reading.conditions import ORDERINGS, Condition, as_number, parse_condition
+from credfit.files.reading.fillers import find_fillers
+from credfit.files.tables.cells import MISSING_WORDS, Cell, Notation, shows_grouping
+from credfit.files.tables.formats import open_table
+from credfit.files.tables.table import Table, bare_name, find_column, matching_columns
 
 
 class ReadOptions(NamedTuple):

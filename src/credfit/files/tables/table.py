@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
-from credfit.files.cells import PLUS_MINUS, marks_shown
+from credfit.files.tables.cells import PLUS_MINUS, marks_shown
 
 _POSITION = re.compile(r"col([1-9]\d{0,5})", re.IGNORECASE)
 _BRACKETS = re.compile(r"[(\[](.{0,100})[)\]]$")
