@@ -28,10 +28,10 @@ def report(name, method, axes):
 
 def main():
     print(f"{'':<20}{'rejected':>9}{'autocorrelation time':>22}{'converged':>11}")
-    figure, rows = plt.subplots(6, 4, figsize=(17, 19), layout="constrained")
-    for scale, axes in zip((0.1, 0.3, 1, 3, 10), rows[:-1], strict=True):
+    figure, rows = plt.subplots(4, 4, figsize=(17, 13), layout="constrained")
+    for scale, axes in zip((0.1, 1, 10), rows[:-1], strict=True):
         widths = {"a": 12 * scale, "b": 10 * scale}
-        method = cf.methods.Metropolis(width=widths, steps=12_000)
+        method = cf.methods.Metropolis(width=widths, steps=6000)
         report(f"Metropolis, s = {scale}", method, axes)
     report("Gibbs", "gibbs", rows[-1])
     figure.savefig("metropolis_and_gibbs.png")

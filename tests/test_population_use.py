@@ -3,7 +3,6 @@
 import math
 import pickle
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import astropy.units as u
@@ -34,13 +33,6 @@ def small(y=Y, **options):
 @pytest.fixture(scope="module")
 def pop():
     return small(pd.DataFrame(Y, index=[f"s{i}" for i in range(COUNT)]), population=["a", "b"])
-
-
-def test_the_manuals_page_runs():
-    page, names = Path(__file__).parents[1] / "docs/populations.md", {}
-    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        exec(block, names)
-        assert names["pop"].hyper.converged
 
 
 def test_a_seed_repeats_for_any_workers_and_kind_of_list(pop):

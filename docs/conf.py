@@ -1,0 +1,47 @@
+"""Sphinx's settings for the manual. `make docs` builds it."""
+
+import inspect
+import re
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+project = "credfit"
+release = installed_version("credfit")
+
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+myst_heading_anchors = 3
+smartquotes = False  # they would turn --option into a dash
+nitpicky = True
+
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"  # most arguments take many types, which the docstrings tell better
+napoleon_attr_annotations = False
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = f"credfit {release}"
+html_show_copyright = False
+html_show_sourcelink = False
+html_copy_source = False
+
+
+def link_to_result(app, what, name, member, options, lines):
+    """Say which of credfit's classes a function or property gives, as a link."""
+    function = getattr(member, "fget", member)
+    if inspect.isfunction(function):
+        returned = function.__annotations__.get("return", "")
+        text = returned if isinstance(returned, str) else inspect.formatannotation(returned)
+        for kind in re.findall(r"\b[A-Z]\w+", text):
+            if kind not in {"Any", "DataFrame", "DataTree", "Figure", "None", "Path"}:
+                lines += ["", f":returns: :class:`~.{kind}`"]
+
+
+def append_script(app, page, source):
+    """Show each example's whole script at the foot of its page."""
+    if (Path(app.srcdir).parent / f"{page}.py").is_file():
+        source[0] += f"\n## The script\n\n```{{literalinclude}} /../{page}.py\n```\n"
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", link_to_result)
+    app.connect("source-read", append_script)
