@@ -73,6 +73,7 @@ SAME_TABLE = {
     "comments": "# y against x\n" + CLEAN.replace("\n2,", "\n# 7,8,9\n2,") + "% end\n",
     "trailing comment": CLEAN.replace("0.25", "0.25  # cloudy, windy"),
     "commented-out row": "name,x,y,err\n" + each_line("a,{}", ROWS) + "#b,7,8,9\n",
+    "indented comment": "name,x,y,err\n" + each_line("a,{}", ROWS) + " %b,7,8,9\n",
     "commented header": "# run 7\n# x y err\n# s m m\n" + SPACED,
     "labelled header": "# columns: x, y, err\n" + SPACED,
     "title": "Run 7, y against x\n\n" + CLEAN,
@@ -239,6 +240,21 @@ def test_large_files_are_read_exactly_and_in_bulk(tmp_path, monkeypatch, separat
     monkeypatch.delattr(delimited.Delimited, "texts")
     data = cf.read(path, x="x", y="y", errors="e")
     assert numbers(data) == np.delete(values, 30_000, axis=0).T.tolist()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "other", ["# cloud, wind", "  % 7,8,9", "// café", "x,y,e", ",,", "--------", "{} # cloud"]
+)
+def test_lines_that_are_no_rows_keep_a_large_file_in_bulk(tmp_path, monkeypatch, other, ending):
+    rows = [f"{i + 0.5},{-i / 4 - 0.1},2" for i in range(1, 300)]
+    expected = np.array([row.split(",") for row in rows], float).T.tolist()
+    rows[200:201] = [other.format(rows[200])] + [rows[200]] * ("{}" not in other)
+    path = tmp_path / "large.txt"
+    path.write_bytes(ending.join(["x,y,e", *rows]).encode("latin-1"))
+    monkeypatch.setattr(formats, "BULK_BYTES", 0)
+    monkeypatch.delattr(delimited.Delimited, "texts")
+    assert numbers(cf.read(path, x="x", y="y", errors="e")) == expected
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)

@@ -1,1 +1,1 @@
-"""Reading measurements from files."""
+"""Tables in and out, saved results, and the stores of catalogues."""

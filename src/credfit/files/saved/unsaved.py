@@ -6,6 +6,7 @@ Each knows enough for a result to be put together and printed, and refuses to do
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from keyword import iskeyword
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -67,6 +68,8 @@ class UnsavedFunction:
 
     def __init__(self, what: str, remedy: str, arguments: Mapping[str, str]) -> None:
         self._message = what, remedy
+        if any(map(iskeyword, arguments)):  # a formula's lambda can only go by position
+            arguments = dict.fromkeys(arguments, "leading")
         self.__signature__ = inspect.Signature(
             [
                 inspect.Parameter(name, _ROLES[role], default=_DEFAULTS[role == "optional"])

@@ -12,17 +12,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from credfit.errors import InputError
+from credfit.files.tables.body import SIGNS_BY_SPACES, Body
 from credfit.files.tables.cells import Notation
 from credfit.files.tables.delimited import Delimited
 from credfit.files.tables.layout import Layout
-from credfit.files.tables.lines import SUMMARY, WHITESPACE, split
+from credfit.files.tables.lines import SUMMARY, WHITESPACE
 
 _COMMENT_STARTS = ("#", "%", "\\", "//")
-_SIGNS = '"#%\\/'  # of quotes and comments
-_SIGNS_BY_SPACES = "±/<>#"  # cells with these may have spaces in them
+_RULES = ("---", "===", "___")
 _NARROW = 6  # columns
 _CHECKED_ROWS = 100
-_CACHED_BYTES = 2**18
 # Before 3.1, pandas' default parser can miss a float's last digits. From 3.1 it has no other.
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -40,7 +39,7 @@ class Bulk(Delimited):
         decimal: str | None,
     ) -> None:
         super().__init__(lines, wanted)
-        self._path = path
+        self._body = Body(path, self.layout)
         self._notation = Notation(decimal or self.decimal(), bool(decimal), frozenset(missing))
 
     def cells(self, column: int) -> NDArray[Any] | Sequence[str]:
@@ -72,28 +71,34 @@ class Bulk(Delimited):
 
     def _parse(self, **options: Any) -> pd.DataFrame:
         """Columns are numbered. Options that slow pandas down are set only if needed."""
-        layout, separator = self.layout, self.layout.separator
-        top = list(islice(self.lines(), layout.first_line + _CHECKED_ROWS))
-        names = split(top[0], separator)
-        is_plain = layout.first_line == 2 and names == layout.header and len(names) == layout.width
+        separator, first = self.layout.separator, self.layout.first_line - 1
+        top = "".join(islice(self.lines(), first, first + _CHECKED_ROWS))
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame: pd.DataFrame = pd.read_csv(
-                self._path,
+                **self._body.for_pandas(),
                 sep=r"\s+" if separator == WHITESPACE else separator,
-                header=0 if is_plain else None,
-                skiprows=None if is_plain else layout.first_line - 1,
-                skipinitialspace=separator != WHITESPACE and f"{separator} " in "".join(top[1:]),
+                header=None,
+                skipinitialspace=separator != WHITESPACE and f"{separator} " in top,
                 compression=None,
                 **options,
             )
-        return frame.set_axis(options.get("usecols", range(frame.shape[1])), axis=1)
+        return frame
 
     @cached_property
     def _frame(self) -> pd.DataFrame | None:
         """The whole table, or None if its rows may not be those of ``records``."""
-        layout, notation = self.layout, self._notation
-        if notation.decimal is None or notation.decimal == layout.separator:
+        if self._notation.decimal in (None, self.layout.separator):
             return None
+        # Comments are common and quick to find. Other lines that are no rows are neither.
+        if not any("#" in cell for cells in self._top for cell in cells):
+            self._body = self._body.tidied(["#"])
+        if (frame := self._regular_frame()) is not None:
+            return frame
+        before, self._body = self._body, self._body.tidied(_signs_of_other_lines(self.layout))
+        return None if self._body is before else self._regular_frame()
+
+    def _regular_frame(self) -> pd.DataFrame | None:
+        layout, notation, body = self.layout, self._notation, self._body
         spellings = {"NaN"}.union(*((w, w.upper(), w.title()) for w in notation.missing))
         try:
             frame = self._parse(
@@ -106,50 +111,17 @@ class Bulk(Delimited):
             return None
         if not layout.needed <= frame.shape[1] <= layout.width:
             return None
-        body = _Bytes(self._path, layout)
         irregular = _text_hides_rows(frame, body, layout) or _has_gaps(frame, body, layout)
         return None if irregular else frame
 
 
-class _Bytes:
-    """A file from its first row on. Searching that is far quicker than searching its cells."""
-
-    def __init__(self, path: Path, layout: Layout) -> None:
-        self._path, self._separator = path, layout.separator
-        # Latin-1 has a character for each byte, and lines may end in a bare \r.
-        with path.open(encoding="latin-1", newline="") as text:
-            self._start = sum(map(len, islice(text, layout.first_line - 1)))
-
-    @cached_property
-    def census(self) -> tuple[set[str], int]:
-        """The signs that occur, and the number of separators, from one pass."""
-        signs = _SIGNS + _SIGNS_BY_SPACES * (self._separator == WHITESPACE)
-        found, separators = set(), 0
-        for piece in self._pieces():
-            found |= {sign for sign in signs if sign.encode()[-1] in piece}
-            separators += _count(self._separator, piece)
-        return found, separators
-
-    def lines(self) -> int:
-        return sum(_count("\n", piece) + (piece[-1:] != b"\n") for piece in self._pieces())
-
-    def words(self) -> int:
-        inks = (np.frombuffer(piece, np.uint8) > ord(" ") for piece in self._pieces())
-        return sum(int(np.count_nonzero(ink[1:] > ink[:-1]) + ink[0]) for ink in inks)
-
-    def _pieces(self) -> Iterator[bytes]:
-        """Whole lines, few enough to stay in the processor's cache."""
-        with self._path.open("rb") as stream:
-            stream.seek(self._start)
-            while piece := stream.read(_CACHED_BYTES):
-                yield piece + stream.readline()
+def _signs_of_other_lines(layout: Layout) -> list[str]:
+    """Of comments, rules, the header again, and rows of bare separators."""
+    signs = [*_COMMENT_STARTS, *_RULES, *filter(None, layout.header[:1])]
+    return signs if layout.separator == WHITESPACE else [*signs, f"{layout.separator}\n"]
 
 
-def _count(character: str, piece: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
-
-
-def _text_hides_rows(frame: pd.DataFrame, body: _Bytes, layout: Layout) -> bool:
+def _text_hides_rows(frame: pd.DataFrame, body: Body, layout: Layout) -> bool:
     """Whether text holds a comment, a rule, the header again, a summary or a runaway quote."""
     texts = frame.select_dtypes(exclude="number")
     if texts.empty:
@@ -160,17 +132,17 @@ def _text_hides_rows(frame: pd.DataFrame, body: _Bytes, layout: Layout) -> bool:
     if 0 in texts:
         starts = [start for start in _COMMENT_STARTS if start[0] in signs]
         if layout.numeric <= set(texts):  # a row of words leaves no column of numbers
-            starts += ["---", "===", "___", *filter(None, layout.header[:1])]
-        if starts and texts[0].astype("str").str.startswith(tuple(starts)).any():
+            starts += [*_RULES, *filter(None, layout.header[:1])]
+        if starts and texts[0].astype("str").str.lstrip().str.startswith(tuple(starts)).any():
             return True
-    if layout.separator == WHITESPACE and signs.intersection(_SIGNS_BY_SPACES):
+    if layout.separator == WHITESPACE and signs.intersection(SIGNS_BY_SPACES):
         return True
     if '"' not in signs or body.lines() == len(frame):
         return False
     return any(cells.astype("str").str.contains("[\r\n]").any() for _, cells in texts.items())
 
 
-def _has_gaps(frame: pd.DataFrame, body: _Bytes, layout: Layout) -> bool:
+def _has_gaps(frame: pd.DataFrame, body: Body, layout: Layout) -> bool:
     """Whether pandas has padded a short row with NaN, or kept a row of bare separators."""
     blank = np.flatnonzero(frame[layout.needed - 1].isna())
     if blank.size == 0:

@@ -103,7 +103,7 @@ def _numbers_in(parts: dict[str, str]) -> list[str]:
 
 def is_number(cell: str) -> bool:
     """Whether it is a plain number, a limit, or has an error."""
-    return _is_plain(cell) or _parts(cell) is not None
+    return cell.isdecimal() or _is_plain(cell) or _parts(cell) is not None
 
 
 def is_text(cell: str) -> bool:

@@ -160,13 +160,16 @@ def _read_with(
         notes=notes + naming_notes,
         remark=remark,
     )
-    regular = sum(
-        0.25 if any(_LEFTOVER.fullmatch(cell) and is_text(cell) for cell in row.cells) else 1.0
-        for row in body.rows
-    )
+    regular = sum(0.25 if _has_leftovers(row) else 1.0 for row in body.rows)
     # Between equals, take the reading that leaves less text: "1,5 2,5" is two numbers.
     texts = 0 if header else sum(is_text(cell) for cell in body.rows[0].cells)
     return (regular * (2 if header and header.fits(body) else 1), -texts), layout
+
+
+def _has_leftovers(row: _Row) -> bool:
+    if len(row.numbers) == len(row.cells):
+        return False
+    return any(_LEFTOVER.fullmatch(cell) and is_text(cell) for cell in row.cells)
 
 
 def _body(rows: list[_Row], below: int) -> _Body | None:

@@ -20,8 +20,7 @@ _RULE = re.compile(r"[\s|+:]*[-=_]{3}[-=_\s|+:]*")
 
 def split(line: str, separator: str, following: Iterable[str] = ()) -> list[str]:
     """The cells of ``line``. A quoted cell may go on into the ``following`` lines."""
-    if "#" in line:
-        line = _TRAILING_COMMENT.sub(r"\1", line)
+    line = without_comment(line)
     if separator == WHITESPACE:
         line = _LOOSE_SIGN.sub(r"\1\2", line)  # "2.1 ± 0.3" and "< 6" are one cell each
     if '"' in line:
@@ -37,6 +36,10 @@ def split(line: str, separator: str, following: Iterable[str] = ()) -> list[str]
     return [cell.strip() for cell in cells]
 
 
+def without_comment(line: str) -> str:
+    return _TRAILING_COMMENT.sub(r"\1", line) if "#" in line else line
+
+
 def is_decoration(line: str) -> bool:
     """A comment, or a rule drawn across the table."""
     return bool(COMMENT.match(line) or _RULE.fullmatch(line))
@@ -44,4 +47,7 @@ def is_decoration(line: str) -> bool:
 
 def filled_width(cells: list[str]) -> int:
     """The number of cells, not counting blank ones at the end."""
-    return max((i + 1 for i, cell in enumerate(cells) if cell), default=0)
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width
