@@ -10,7 +10,7 @@ release = installed_version("credfit")
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 3
-smartquotes = False  # they would turn --option into a dash
+smartquotes_action = "D"  # dashes only: a quoted word is often a value to type
 nitpicky = True
 
 autodoc_member_order = "bysource"
@@ -20,9 +20,14 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"credfit {release}"
+html_theme_options = {"light_css_variables": {"code-font-size": "72%"}}  # 100 columns fit
 html_show_copyright = False
 html_show_sourcelink = False
 html_copy_source = False
+
+
+# In an annotation, any other class is credfit's, and the build fails unless it is in docs/api/.
+OWN_CLASS = re.compile(r"\b(?!Any|DataFrame|DataTree|Figure|None|Path|Self)[A-Z]\w+")
 
 
 def link_to_result(app, what, name, member, options, lines):
@@ -31,9 +36,9 @@ def link_to_result(app, what, name, member, options, lines):
     if inspect.isfunction(function):
         returned = function.__annotations__.get("return", "")
         text = returned if isinstance(returned, str) else inspect.formatannotation(returned)
-        for kind in re.findall(r"\b[A-Z]\w+", text):
-            if kind not in {"Any", "DataFrame", "DataTree", "Figure", "None", "Path"}:
-                lines += ["", f":returns: :class:`~.{kind}`"]
+        text, links = OWN_CLASS.subn(r":class:`~.\g<0>`", re.sub(r"\w+\.", "", text))
+        if links:
+            lines += ["", f":returns: {text}"]
 
 
 def append_script(app, page, source):
