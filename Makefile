@@ -3,7 +3,7 @@ PYTHON ?= python3
 # Tests run in parallel, so each keeps its linear algebra to one thread.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 
-.PHONY: demo test test-lowest lint docs pictures bench validate
+.PHONY: demo test test-lowest lint docs pictures bench validate calibrate
 
 demo: .venv/installed
 	.venv/bin/python examples/decay.py
@@ -33,6 +33,9 @@ bench: .venv-bench/installed
 
 validate: .venv-test/installed
 	.venv-test/bin/python -m validation $(ARGS)
+
+calibrate: .venv-test/installed
+	.venv-test/bin/python -m validation.calibration $(ARGS)
 
 .venv-test/installed: EXTRA = [test,lint]
 .venv-bench/installed: EXTRA = [bench]

@@ -107,6 +107,13 @@ def with_data(names):
             yield name
 
 
+def single_core_map(function, tasks, jobs):
+    """Results in order, from workers with one thread each, so that CPU times mean what they say."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(function, tasks)
+
+
 def main(arguments=None):
     options = parse(arguments)
     names = PROBLEMS.matching(*options.patterns)
@@ -118,15 +125,12 @@ def main(arguments=None):
     run = partial(
         attempt, method=options.method, max_seconds=options.max_seconds, workers=1, progress=False
     )
-    # Spawned workers read these, so each run has one core and its CPU time means what it says.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
     totals = Counter()
     print(ROW.format(*COLUMNS.split()))
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        results = pool.map(run, product(names, seeds))
-        for name in names:
-            trials = list(islice(results, len(seeds)))
-            totals.update(trial.verdict for trial in trials)
-            print(row(name, trials), flush=True)
+    results = single_core_map(run, product(names, seeds), options.jobs)
+    for name in names:
+        trials = list(islice(results, len(seeds)))
+        totals.update(trial.verdict for trial in trials)
+        print(row(name, trials), flush=True)
     print(", ".join(f"{totals[verdict]} {verdict.value}" for verdict in Verdict))
     return int(any(totals[verdict] for verdict in FAILURES))

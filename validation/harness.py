@@ -82,7 +82,7 @@ def maximum_faults(best, truth):
     ]
 
 
-def judge(posterior, truth, *, ess=2000, needs_evidence=True):
+def judge(posterior, truth, *, ess=2000, needs_evidence=True, most_errors=MOST_ERRORS):
     """Judge a run that was asked for an effective sample size of ``ess``."""
     values = dict(zip(posterior.names, np.moveaxis(posterior.chains, -1, 0), strict=True))
     least_ess = min(effective_size(chains, "bulk") for chains in values.values())
@@ -114,7 +114,7 @@ def judge(posterior, truth, *, ess=2000, needs_evidence=True):
     faults += [
         f"{label} is off by {z:+.1f} errors"
         for label, z in sorted(deviations.items(), key=lambda item: -abs(item[1]))
-        if abs(z) > MOST_ERRORS
+        if abs(z) > most_errors
     ]
     if truth.best:
         faults += maximum_faults(posterior.best, truth)

@@ -1,0 +1,1 @@
+"""Calibration of ``cf.fit`` on random problems: ``python -m validation.calibration``."""

@@ -1,0 +1,3 @@
+from validation.calibration.command import main
+
+raise SystemExit(main())
