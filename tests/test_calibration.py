@@ -9,6 +9,7 @@ from validation.calibration import command, outcome, report
 from validation.calibration.problems import MEASURINGS, RandomProblem, choose, random_problem
 from validation.calibration.reference import Cache, Reference, first_reference, integrated_truth
 from validation.harness import MOST_ERRORS
+from validation.ranks import FALSE_ALARM, coverage, uniformity
 from validation.trial import Verdict
 
 
@@ -81,9 +82,9 @@ def test_a_posterior_in_the_wrong_place_is_caught_without_a_reference(monkeypatc
 def test_uniformity_allows_for_parameters_that_move_together():
     ranks = np.random.default_rng(0).random(500)
     copies = list(np.repeat(ranks[:, None], 8, axis=1))
-    assert report.uniformity(copies) > outcome.FALSE_ALARM
-    assert report.coverage(copies, 0.68)[1] == pytest.approx(np.sqrt(0.68 * 0.32 / 500), rel=0.1)
-    assert report.uniformity(list(ranks**1.5)) < outcome.FALSE_ALARM
+    assert uniformity(copies) > FALSE_ALARM
+    assert coverage(copies, 0.68)[1] == pytest.approx(np.sqrt(0.68 * 0.32 / 500), rel=0.1)
+    assert uniformity(list(ranks**1.5)) < FALSE_ALARM
 
 
 def test_the_command_reports_and_keeps_its_references(monkeypatch, tmp_path, capsys):

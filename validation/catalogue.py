@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import credfit as cf
-from validation.calibration import LEVEL, p_value
 from validation.harness import effective_size, judge
+from validation.ranks import FALSE_ALARM, describe, uniformity_by_parameter
 from validation.survey_truth import truth_of
 from validation.surveys import PRIORS, WAVELENGTHS, dust, from_the_prior
 
@@ -37,7 +37,7 @@ class Report:
         count = len(self.ranks)
         if self.converged < LEAST_CONVERGED:
             yield f"only {100 * self.converged:.1f} % converged"
-        if p_value(self.ranks) < LEVEL:
+        if uniformity_by_parameter(self.ranks) < FALSE_ALARM:
             yield "the ranks are not uniform"
         if len(self.wrong) > max(1, MOST_WRONG * count):
             yield f"{len(self.wrong)} sources are wrong"
@@ -72,12 +72,10 @@ def main(argv=None):
     if given.sources < 10:
         parser.error("--sources must be at least 10")
     report = examine(from_the_prior(given.sources, given.seed), given.seed, given.workers)
-    within = [100 * np.mean(abs(2 * report.ranks - 1) < level) for level in (0.68, 0.95)]
     print(
         f"{100 * report.converged:.2f} % of {given.sources} sources converged. By ArviZ, their "
         f"median ESS is {np.median(report.ess):.0f}, and the least {report.ess.min():.0f}.\n"
-        f"Truths within 68 %: {within[0]:.1f} %; within 95 %: {within[1]:.1f} %; "
-        f"p of uniform ranks: {p_value(report.ranks):.2g}.\n\n"
+        f"{describe(report.ranks)}\n\n"
         "| Against quadrature, in Monte Carlo errors | Mean | Rms | Worst |\n|---|---|---|---|"
     )
     for label, z in report.deviations.items():

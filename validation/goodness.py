@@ -11,9 +11,7 @@ import numpy as np
 from scipy import stats
 
 import credfit as cf
-
-LEVELS = (0.68, 0.95)
-ALARM = 1e-3  # for each of the tests below
+from validation.ranks import FALSE_ALARM, LEVELS
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,7 @@ class Trials:
             hits = np.rint(self.coverage(level) * sets).astype(int)
             least = min(stats.binomtest(hit, sets, level).pvalue for hit in hits)
             found[f"coverage at {level}"] = least * len(hits)
-        return [name for name, p_value in found.items() if not p_value > ALARM]
+        return [name for name, p_value in found.items() if not p_value > FALSE_ALARM]
 
 
 def run(case, sets, replicates):

@@ -14,7 +14,6 @@ from functools import cache
 import numpy as np
 
 import credfit as cf
-from validation.calibration import LEVEL, p_value
 from validation.harness import effective_size, judge
 from validation.population_truth import (
     NAMES,
@@ -25,6 +24,7 @@ from validation.population_truth import (
     with_moments,
 )
 from validation.problem import MissingData
+from validation.ranks import FALSE_ALARM, describe, uniformity_by_parameter
 from validation.surveys import (
     HIGH,
     LOW,
@@ -122,12 +122,9 @@ def calibrate(case, runs, seed):
     faults = [f"{runs - len(found)} runs were refused"] if len(found) < 0.98 * runs else []
     if not len(found):
         return faults
-    within = [100 * np.mean(abs(2 * found - 1) < level) for level in (0.68, 0.95)]
-    print(
-        f"{len(found)} of {runs} runs converged. Truths within 68 %: {within[0]:.1f} %; "
-        f"within 95 %: {within[1]:.1f} %; p of uniform ranks: {p_value(found):.2g}."
-    )
-    return [*faults, "the ranks are not uniform"] if p_value(found) < LEVEL else faults
+    print(f"{len(found)} of {runs} runs converged. {describe(found)}")
+    is_uniform = uniformity_by_parameter(found) > FALSE_ALARM
+    return faults if is_uniform else [*faults, "the ranks are not uniform"]
 
 
 def dustpedia(seed):

@@ -10,9 +10,9 @@ from scipy import stats
 import credfit as cf
 from validation.calibration.reference import Cache, first_reference, thorough_reference
 from validation.harness import judge
+from validation.ranks import FALSE_ALARM, rank
 from validation.trial import Verdict
 
-FALSE_ALARM = 1e-3  # for each target, in a whole run of the default size
 PROBLEMS = 2000
 COMPARISONS = 30  # for a typical problem: seven for each parameter, and ln Z
 MOST_ERRORS = float(stats.norm.isf(FALSE_ALARM / (2 * PROBLEMS * COMPARISONS)))
@@ -82,12 +82,6 @@ def judged(outcome, problem, posterior, cache):
         message="; ".join(faults[:3]),
         reference_seconds=time.process_time() - started,
     )
-
-
-def rank(rng, draws, truth):
-    """Uniform on (0, 1) if the truth is one more draw, even where there are ties."""
-    below, tied = np.sum(draws < truth), np.sum(draws == truth)
-    return float((below + rng.random() * (tied + 1)) / (len(draws) + 1))
 
 
 def _compare(problem, posterior, draws, cache):

@@ -3,43 +3,18 @@
 import math
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
-from validation.calibration.outcome import FALSE_ALARM, MOST_ERRORS
+from validation.calibration.outcome import MOST_ERRORS
+from validation.ranks import FALSE_ALARM, LEVELS, coverage, uniformity
 from validation.trial import Verdict
 
-LEVELS = 0.68, 0.95
-DEGREES = np.arange(1, 5)  # a shift, a wrong width, a skew, wrong tails
 MOST_REFUSED = 0.005
 SLOWEST = 5
 COLUMNS = (
     "Problems | Refused | Wrong | No reference | Within 68 % | Within 95 % | p, parameters"
     " | p, ln L | ln Z, rms | In its errors | Median ms"
 )
-
-
-def pooled(samples, variance):
-    """The mean of each problem's mean, and its error, for terms that each have ``variance``.
-
-    Problems are independent and their parameters are not, so the error comes from the scatter
-    between problems. That of independent terms is its floor, as a few can agree by chance.
-    """
-    means = [np.mean(sample) for sample in samples]
-    floor = variance * np.mean([1 / np.size(sample) for sample in samples])
-    return np.mean(means), math.sqrt(max(np.var(means), floor) / len(means))
-
-
-def uniformity(ranks):
-    """The p-value of Neyman's smooth test, by degree, for an array of ranks from each problem."""
-    scores = [
-        np.divide(*pooled([special.eval_legendre(k, 2 * r - 1) for r in ranks], 1 / (2 * k + 1)))
-        for k in DEGREES
-    ]
-    return min(1.0, 2 * len(DEGREES) * stats.norm.sf(np.abs(scores).max()))
-
-
-def coverage(ranks, level):
-    return pooled([np.abs(2 * each - 1) < level for each in ranks], level * (1 - level))
 
 
 def rms(values):
