@@ -188,6 +188,6 @@ def test_population_passes_on_its_other_options(population, monkeypatch, capsys)
     more = "--shared c,lambda --property metals=Z,dZ --freedom 8 --prior sd_m=0,2"
     assert main([*words, "m*x^lambda + c", *more.split()]) == 3
     assert "the chains disagree" in capsys.readouterr().err
-    assert (given["shared"], given["freedom"]) == (["c", "lambda_"], 8)
+    assert (given["shared"], given["freedom"]) == (["c", "lambda"], 8)
     assert given["priors"] == {"m": (0, 9), "sd_m": (0, 2)}
     np.testing.assert_array_equal(given["properties"]["metals"], frame[["Z", "dZ"]].T)

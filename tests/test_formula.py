@@ -10,14 +10,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from credfit.cli.formula import FUNCTIONS, parse_condition, parse_formula, python_name, typed_name
+import credfit as cf
+from credfit.cli.formula import FUNCTIONS, parse_condition, parse_expression, parse_formula
 from credfit.cli.noises import parse_noise
 from credfit.cli.priors import parse_priors
 from credfit.errors import InputError
+from credfit.problem.dual import SEED, Dual
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 X = np.linspace(0.1, 0.9, 5)
+WITHOUT_DERIVATIVES = {
+    *("acosh", "arccosh", "atanh", "arctanh", "degrees", "gamma", "lgamma"),
+    *("floor", "ceil", "heaviside"),
+}
 VALUES = {"a": np.array([[0.7], [-1.3]]), "b": np.array([[2.0], [0.4]])}
+
+
+def reaches_only_ufuncs(function):
+    reachable = [function.__globals__[name] for name in function.__code__.co_names]
+    return all(isinstance(getattr(each, "ufunc", each), np.ufunc) for each in reachable)
 
 
 def _combine(parts):
@@ -58,8 +69,7 @@ def test_any_text_is_arithmetic_or_refused(pieces):
     except InputError as error:
         assert "\n" not in str(error)
     else:
-        reachable = [formula.function.__globals__[n] for n in formula.function.__code__.co_names]
-        assert all(isinstance(value, np.ufunc) for value in reachable)
+        assert reaches_only_ufuncs(formula.function)
 
 
 @SEEDED
@@ -69,7 +79,7 @@ def test_any_condition_is_a_comparison_or_refused(pieces):
         function = parse_condition("a <" + "".join(pieces))
     except InputError:
         return
-    assert all(isinstance(function.__globals__[n], np.ufunc) for n in function.__code__.co_names)
+    assert reaches_only_ufuncs(function)
     with np.errstate(all="ignore"):
         assert function(*[X] * function.__code__.co_argcount).dtype == bool
 
@@ -104,7 +114,7 @@ def test_functions_agree_with_math(name):
     [
         ("y = m*x + b", "m b", 2 * X + 3),
         ("f(x) = -b*x^2 + a", "b a", -2 * X**2 + 3),
-        ("A*exp(-lambda*x)", "A lambda_", 2 * np.exp(-3 * X)),
+        ("A*exp(-lambda*x)", "A lambda", 2 * np.exp(-3 * X)),
         ("A*e^(-x/T)", "A T", 2 * np.exp(-X / 3)),
         ("d*x + e^2", "d e", 2 * X + 9),
         ("gamma*gamma(x + k)", "gamma k", [2 * math.gamma(x + 3) for x in X]),
@@ -125,10 +135,56 @@ def test_e_as_a_parameter_is_pointed_out():
     assert "exp(1)" in parse_formula("a*x + e").notes[0]
 
 
-def test_keywords_keep_distinct_names():
-    assert parse_formula("lambda*x + lambda_").parameters == ("lambda_", "lambda__")
-    for name in ("lambda", "lambda_", "a_", "a"):
-        assert typed_name(python_name(name)) == name
+def test_a_keyword_is_a_name_like_any_other(tmp_path):
+    formula = parse_formula("lambda*x + lambda_ + None*x^2")
+    assert formula.parameters == ("lambda", "lambda_", "None")
+    priors = parse_priors(["lambda=0,5", "lambda_=3", "None=0"], ["lambda > 2"])
+    post = cf.fit(formula.function, X, 2 * X + 3, 0.1, priors=priors, ess=400, seed=1)
+    post.derive(twice=parse_expression("2*lambda")).save(tmp_path / "fit.nc")
+    loaded = cf.load(tmp_path / "fit.nc")
+    assert loaded.names == ("lambda", "twice")
+    assert 2 < loaded["lambda"].min() == loaded["twice"].min() / 2
+
+
+@pytest.mark.parametrize("exponent", [-17, -12, -3, -1, 0, 1, 2, 3, 6, 7, 16, 17, 2.5])
+def test_a_power_is_right_whether_or_not_it_is_multiplied_out(exponent):
+    function = parse_formula(f"(x - a)^({exponent})").function
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(function(X, 0.5), (X - 0.5) ** exponent, rtol=1e-14)
+
+
+def test_a_repeated_term_is_worked_out_once():
+    function = parse_formula("a*x^n / (k^n + x^n)").function
+    assert len(function.__code__.co_names) == 5
+    np.testing.assert_allclose(function(X, 2, 1.5, 3), 2 * X**1.5 / (3**1.5 + X**1.5))
+
+
+def test_a_remembered_term_follows_x():
+    function = parse_formula("a*sin(x1) + x2^0.3", predictors=2).function
+    empty = len(cloudpickle.dumps(function))
+    first, second = np.random.default_rng(0).random((2, 5000))
+    for dtype in np.float64, np.float64, np.float32, np.float64:
+        first[17] += 1
+        x = first.astype(dtype, copy=False), second.astype(dtype)
+        for a in 2.0, 3.0:
+            np.testing.assert_array_equal(
+                function(x, a), a * np.sin(x[0]) + x[1] ** 0.3, strict=True
+            )
+    assert len(cloudpickle.dumps(function)) == empty
+
+
+@pytest.mark.parametrize("name", sorted({*FUNCTIONS} - WITHOUT_DERIVATIVES))
+def test_a_formula_takes_dual_numbers_and_single_precision(name):
+    try:
+        function = parse_formula(f"{name}(a*x)").function
+    except InputError:
+        function = parse_formula(f"{name}(a*x, 0.25)").function
+    x, a, step = X + name.endswith("cosh"), np.array([[0.97]]), 1e-6
+    slope = function(x, Dual(a, {0: SEED}))
+    expected = (function(x, a + step) - function(x, a - step)) / (2 * step)
+    found = slope.derivatives[0] if isinstance(slope, Dual) else 0 * slope
+    np.testing.assert_allclose(found + 0 * a, expected, rtol=1e-6, atol=1e-8)
+    assert function(x.astype(np.float32), a.astype(np.float32)).dtype == np.float32
 
 
 def test_plain_floats_follow_numpy():

@@ -6,8 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from credfit.cli.formula import with_typed_names
-from credfit.errors import ConvergenceWarning, InputError, NotConverged
+from credfit.errors import ConvergenceWarning, NotConverged
 from credfit.files.reading.columns import ReadOptions
 
 _RUN_OPTIONS = ("seed", "ess", "max_seconds", "workers")
@@ -52,7 +51,5 @@ def attempt(
         # The exit status and the verdict already say that a run was cut short.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return verb(*given, **{key: v for key, v in options.items() if v is not None}), ""
-    except InputError as error:
-        raise InputError(with_typed_names(str(error))) from None
     except NotConverged as error:
         return error.posterior, str(error)

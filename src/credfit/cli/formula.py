@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from credfit.cli.calculation import Calculation, Operand
 from credfit.errors import InputError
 from credfit.files.reading.conditions import ORDERINGS
 
@@ -56,30 +57,14 @@ _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 @dataclass(frozen=True)
 class Formula:
     function: Callable[..., Any]  # of x, then the parameters in order of appearance
-    parameters: tuple[str, ...]  # as the function calls them
+    parameters: tuple[str, ...]
     uses_x: bool
     notes: tuple[str, ...]
 
 
-def python_name(name: str) -> str:
-    """The name of a parameter in the function: ``lambda`` becomes ``lambda_``."""
-    name = unicodedata.normalize("NFKC", name)
-    return name + "_" if keyword.iskeyword(name.rstrip("_")) else name
-
-
-def typed_name(name: str) -> str:
-    """The inverse of ``python_name``."""
-    return name[:-1] if keyword.iskeyword(name.rstrip("_")) else name
-
-
-def with_typed_names(text: str, *, pad: bool = False) -> str:
-    """Show ``lambda_`` as it was typed; ``pad`` keeps a table's columns in line."""
-
-    def restore(word: re.Match[str]) -> str:
-        in_table = pad and text.startswith("  ", word.end())
-        return typed_name(word[0]).ljust(len(word[0]) if in_table else 0)
-
-    return re.sub(r"\b\w+_\b", restore, text)
+def parameter_name(typed: str) -> str:
+    """As Python reads a name: the micro sign and the Greek mu are one letter."""
+    return unicodedata.normalize("NFKC", typed)
 
 
 def parse_formula(text: str, predictors: int = 1) -> Formula:
@@ -113,25 +98,35 @@ def parse_condition(text: str) -> Callable[..., Any]:
     builder = _Builder()
     parts = [builder.build(_syntax_tree(side), level=0) for side in sides]
     body, *others = (
-        builder.call(ORDERINGS[sign], [left, right])
+        builder.steps.apply(ORDERINGS[sign], left, right)
         for left, sign, right in zip(parts, signs, parts[1:], strict=False)
     )
     for other in others:
-        body = builder.call(np.logical_and, [body, other])
+        body = builder.steps.apply(np.logical_and, body, other)
     return builder.compiled(body, list(builder.names), text)
 
 
 def parse_constant(text: str) -> float:
     """The value of arithmetic that has no names in it but pi."""
     body = _Builder().build(_syntax_tree(text), level=0)
-    if not (isinstance(body, ast.Constant) and isinstance(body.value, float)):
+    if not isinstance(body, float):
         raise InputError(f"{text!r} is not a number")
-    return body.value
+    return body
 
 
 def _check_length(text: str) -> None:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"the formula is longer than {MOST_CHARACTERS} characters")
+
+
+def _escaped(word: str) -> str:
+    """For Python's parser, ``lambda`` becomes ``lambda_``, and that ``lambda__``."""
+    name = parameter_name(word)
+    return name + "_" if keyword.iskeyword(name.rstrip("_")) else name
+
+
+def _unescaped(name: str) -> str:
+    return name[:-1] if keyword.iskeyword(name.rstrip("_")) else name
 
 
 def _syntax_tree(text: str) -> ast.expr:
@@ -142,7 +137,7 @@ def _syntax_tree(text: str) -> ast.expr:
             f"the formula cannot contain {stray[0]!r}: it takes numbers, names, + - * / ^, "
             "round brackets and known functions"
         )
-    source = _WORD.sub(lambda word: python_name(word[0]), _MODULE.sub("", source))
+    source = _WORD.sub(lambda word: _escaped(word[0]), _MODULE.sub("", source))
     try:
         with warnings.catch_warnings(action="error", category=SyntaxWarning):
             return ast.parse(source, mode="eval").body
@@ -170,22 +165,21 @@ def _ufunc(name: str) -> np.ufunc:
         near = difflib.get_close_matches(name.lower(), FUNCTIONS, n=1, cutoff=0.7)
         hint = f"did you mean {near[0]}?" if near else f"the functions are {', '.join(FUNCTIONS)}"
         raise InputError(
-            f"{typed_name(name)} is not a known function (to multiply, write "
-            f"{typed_name(name)}*(...)); {hint}"
+            f"{name} is not a known function (to multiply, write {name}*(...)); {hint}"
         )
     return ufunc
 
 
 class _Builder:
-    """Builds a new tree from the allowed parts of a parsed one, working out its constant parts."""
+    """Turns the allowed parts of a parsed tree into steps, working out its constant parts."""
 
     def __init__(self, predictors: int = 1) -> None:
         self._numbered = [f"x{i + 1}" for i in range(predictors)] if predictors > 1 else []
-        self.names: dict[str, None] = {}  # in order of appearance
-        self.ufuncs: dict[str, np.ufunc] = {}
+        self.steps = Calculation()
+        self.names = self.steps.arguments
         self.uses_euler = False
 
-    def build(self, node: ast.expr, level: int) -> ast.expr:
+    def build(self, node: ast.expr, level: int) -> Operand:
         if level > MOST_LEVELS:
             raise InputError(f"the formula is nested too deeply (over {MOST_LEVELS} operations)")
         level += 1
@@ -194,9 +188,9 @@ class _Builder:
                 # An int too large for a float raises, but its text gives inf.
                 return _constant(float(str(value)) if value < 10**400 else np.inf, node)
             case ast.Name("pi" | "π"):
-                return ast.Constant(np.pi)
+                return np.pi
             case ast.Name(name):
-                return self._variable(name)
+                return self._variable(_unescaped(name))
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self.build(operand, level)
             case ast.UnaryOp(ast.USub(), operand):
@@ -204,7 +198,7 @@ class _Builder:
             case ast.BinOp(ast.Name("e"), ast.Pow(), right):
                 exponent = self.build(right, level)
                 # e^2 is an eccentricity or a coefficient; e^(-x/t) is an exponential.
-                if isinstance(exponent, ast.Constant):
+                if isinstance(exponent, float):
                     return self._apply(np.power, [self._variable("e"), exponent], node)
                 self.uses_euler = True
                 return self._apply(np.exp, [exponent], node)
@@ -212,7 +206,7 @@ class _Builder:
                 operands = [self.build(left, level), self.build(right, level)]
                 return self._apply(_OPERATORS[type(operator)], operands, node)
             case ast.Call(ast.Name(name), arguments, []):
-                ufunc = _ufunc(name)
+                ufunc = _ufunc(_unescaped(name))
                 if len(arguments) != ufunc.nin:
                     raise InputError(f"{name} takes {('one argument', 'two')[ufunc.nin - 1]}")
                 return self._apply(ufunc, [self.build(a, level) for a in arguments], node)
@@ -221,30 +215,16 @@ class _Builder:
             "write products with *, and decimals with a point"
         )
 
-    def compiled(self, body: ast.expr, arguments: list[str], text: str) -> Callable[..., Any]:
-        """Only nodes that were built here are compiled, and they can reach only their ufuncs."""
+    def compiled(self, result: Operand, arguments: list[str], text: str) -> Callable[..., Any]:
         if not arguments:
             raise InputError("it names no parameter")
         if "e" in arguments and self.uses_euler:
             raise InputError("the formula has e both as a parameter and in e^(...); use exp(...)")
-        tree = ast.parse(f"lambda {', '.join(arguments)}: 0", mode="eval")
-        assert isinstance(tree.body, ast.Lambda)
-        tree.body.body = body
-        code = compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-        function = eval(code, {"__builtins__": {}, **self.ufuncs})
-        function.__name__ = function.__qualname__ = " ".join(text.split())
-        return function
+        return self.steps.compiled(result, arguments, " ".join(text.split()))
 
-    def call(self, ufunc: np.ufunc, operands: list[ast.expr]) -> ast.expr:
-        name = f"_{ufunc.__name__}"
-        self.ufuncs[name] = ufunc
-        return ast.Call(ast.Name(name, ast.Load()), operands, [])
-
-    def _variable(self, name: str) -> ast.expr:
+    def _variable(self, name: str) -> Operand:
         if name in self._numbered:
-            self.names["x"] = None
-            index = ast.Constant(self._numbered.index(name))
-            return ast.Subscript(ast.Name("x", ast.Load()), index, ast.Load())
+            return self.steps.predictor(self._numbered.index(name))
         if name == "x" and self._numbered:
             raise InputError(f"with several --x, they are called {', '.join(self._numbered)}")
         if name == "y":
@@ -253,28 +233,23 @@ class _Builder:
             raise InputError(f"a parameter's name must start with a letter, unlike {name}")
         if name in FUNCTIONS and name not in _ALSO_NAMES:
             raise InputError(f"{name} is a function; write {name}(...)")
-        self.names[name] = None
-        return ast.Name(name, ast.Load())
+        return self.steps.predictor() if name == "x" else self.steps.argument(name)
 
-    def _apply(self, ufunc: np.ufunc, operands: list[ast.expr], node: ast.expr) -> ast.expr:
-        """A ufunc even for an operator: on plain floats, 1/0 raises and (-1)**0.5 is complex."""
-        constants = [operand.value for operand in operands if isinstance(operand, ast.Constant)]
-        if len(constants) == len(operands):
+    def _apply(self, ufunc: np.ufunc, operands: list[Operand], node: ast.expr) -> Operand:
+        if all(isinstance(operand, float) for operand in operands):
             with np.errstate(all="ignore"):
-                return _constant(float(ufunc(*np.array(constants))), node)
-        if ufunc is np.power and isinstance(operands[1], ast.Constant) and constants == [2.0]:
-            ufunc, operands = np.square, operands[:1]
-        return self.call(ufunc, operands)
+                return _constant(float(ufunc(*np.array(operands))), node)
+        return self.steps.apply(ufunc, *operands)
 
 
-def _constant(value: float, node: ast.expr) -> ast.expr:
+def _constant(value: float, node: ast.expr) -> float:
     if not np.isfinite(value):
         raise InputError(f"in the formula, {_quote(node)} is too large or is not a number")
-    return ast.Constant(value)
+    return value
 
 
 def _quote(node: ast.expr) -> str:
     try:
-        return repr(ast.unparse(node)[:60])
+        return repr(_WORD.sub(lambda word: _unescaped(word[0]), ast.unparse(node))[:60])
     except (RecursionError, ValueError):
         return "one part"

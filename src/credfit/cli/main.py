@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from credfit.cli.arguments import parse_arguments
-from credfit.cli.formula import with_typed_names
 from credfit.errors import InputError
 
 BAD_INPUT = 2
@@ -31,7 +30,7 @@ def main(words: Sequence[str] | None = None) -> int:
         _complain("interrupted before there was a result")
         return INTERRUPTED
     if reason:
-        _complain(f"not converged: {with_typed_names(reason)}")
+        _complain(f"not converged: {reason}")
     return NOT_CONVERGED if reason else 0
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import credfit
 from credfit import Posterior
-from credfit.cli.formula import typed_name, with_typed_names
 from credfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ def as_text(posterior: Posterior, estimate: "Estimate | None") -> str:
         parts.append(str(estimate))
         if estimate.converged:
             parts.append(str(credfit.side_by_side(posterior, estimate)))
-    return with_typed_names("\n\n".join(parts), pad=True)
+    return "\n\n".join(parts)
 
 
 def as_json(record: dict[str, Any]) -> str:
@@ -34,7 +33,7 @@ def record_of(result: Any) -> dict[str, Any]:
 
 
 def catalogue_text(catalogue: "Catalogue", *, with_rows: bool) -> str:
-    parts = [with_typed_names(str(catalogue), pad=True)]
+    parts = [str(catalogue)]
     if with_rows:
         shown = [f"{name}_{end}" for name in catalogue.names for end in ("mean", "sd")]
         rows = catalogue.summary()[[*shown, "verdict"]].reset_index()
@@ -50,7 +49,7 @@ def catalogue_record(catalogue: "Catalogue") -> dict[str, Any]:
             for row in rows
         ],
         "sources_converged": int(catalogue.converged.sum()),
-        "notes": [*map(with_typed_names, catalogue.notes)],
+        "notes": list(catalogue.notes),
     }
     return posterior_record(catalogue.hyper) | result if hasattr(catalogue, "hyper") else result
 
@@ -64,8 +63,8 @@ def posterior_record(posterior: Posterior, estimate: "Estimate | None" = None) -
         "goodness_of_fit": _goodness(posterior),
         "points": posterior.points,
         "rows_left_out": _left_out(posterior),
-        "problems": [with_typed_names(problem) for problem in posterior.problems],
-        "notes": [*map(with_typed_names, posterior.notes)],
+        "problems": list(posterior.problems),
+        "notes": list(posterior.notes),
     }
     if estimate is not None:
         result["frequentist"] = _frequentist(estimate)
@@ -82,7 +81,7 @@ def _left_out(posterior: Posterior) -> int | None:
 def _parameters(result: "Posterior | Estimate") -> dict[str, dict[str, float | None]]:
     statistics = result.statistics()
     return {
-        typed_name(name): {key: _strict(column[row]) for key, column in statistics.items()}
+        name: {key: _strict(column[row]) for key, column in statistics.items()}
         for row, name in enumerate(result.names)
     }
 
@@ -95,8 +94,8 @@ def _frequentist(estimate: "Estimate") -> dict[str, Any]:
         "dof": estimate.dof,
         "p_value": _strict(estimate.p_value),
         "converged": estimate.converged,
-        "problems": [*map(with_typed_names, estimate.problems)],
-        "notes": [*map(with_typed_names, notes)],
+        "problems": list(estimate.problems),
+        "notes": notes,
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from credfit import priors
-from credfit.cli.formula import parse_condition, python_name
+from credfit.cli.formula import parameter_name, parse_condition
 from credfit.cli.settings import (
     Call,
     about,
@@ -42,7 +42,7 @@ def parse_priors(
     found: dict[Any, Any] = {}
     parse = _own_prior if per_source else parse_prior
     for names, prior in by_name("--prior", texts, parse).items():
-        several = tuple(python_name(name.strip()) for name in names.split(","))
+        several = tuple(parameter_name(name.strip()) for name in names.split(","))
         if len(several) == 1 or isinstance(prior, priors.JointNormal | priors.Ordered):
             found[several if len(several) > 1 else names] = prior
         else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
-from credfit.cli.formula import MOST_CHARACTERS, parse_constant, python_name
+from credfit.cli.formula import MOST_CHARACTERS, parameter_name, parse_constant
 from credfit.errors import InputError
 from credfit.files.reading.conditions import as_number
 
@@ -47,9 +47,9 @@ def by_name(option: str, texts: Sequence[str], parse: Callable[[str], _Value]) -
         with about(option, text):
             if not typed or not value:
                 raise InputError("write NAME=VALUE")
-            if python_name(typed) in settings:
+            if parameter_name(typed) in settings:
                 raise InputError(f"{typed} is given twice")
-            settings[python_name(typed)] = parse(value)
+            settings[parameter_name(typed)] = parse(value)
     return settings
 
 

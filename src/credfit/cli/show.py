@@ -3,7 +3,6 @@
 from argparse import Namespace
 
 import credfit
-from credfit.cli.formula import with_typed_names
 from credfit.cli.keeping import check_destinations, deliver
 from credfit.cli.output import as_json, record_of
 from credfit.errors import InputError
@@ -14,6 +13,6 @@ def run(arguments: Namespace) -> str:
     result = credfit.load(arguments.file)
     if arguments.output is not None and not hasattr(result, "write"):
         raise InputError(f"--output writes a catalogue's rows, and {arguments.file} holds one fit")
-    text = as_json(record_of(result)) if arguments.json else with_typed_names(str(result), pad=True)
+    text = as_json(record_of(result)) if arguments.json else str(result)
     deliver(result, text, arguments)
     return ""
