@@ -22,6 +22,7 @@ _STEP = 1e-7  # of a value
 _MANY = 500  # points, with which derivatives cost less than differences
 _NEARLY = 1e-9  # in the log likelihood; enough once the values have settled to ``_DIGITS``
 _DIGITS = 1e-7
+_BLURRED = 1e-12  # in the log likelihood; differences cannot be relied on to gain less
 _ENTANGLED = 1e8  # a marginal variance over a conditional one; normal equations lose that much
 _ENOUGH_TO_JUDGE = 20  # degrees of freedom
 
@@ -82,13 +83,14 @@ class _Fit:
             promise = 0.5 * float(step.dot(gradient)) / variance
             shrinkage = min(promise / earlier, 1.0) if earlier else 1.0
             left = promise * max(shrinkage, 1e-4)
-            if exact and (left < FINE or (left < _NEARLY and _has_digits(point, step, shrinkage))):
+            if exact and _has_arrived(point, step, left, shrinkage):
                 if is_bounded and not ((point + step > low) & (point + step < high)).all():
                     return None
                 if not self._is_sound(point, rows[size], gram, inverse):
                     return None
                 return self._result(point + step, squares - 2 * promise * variance, inverse)
-            exact, reach = exact or left * shrinkage < _NEARLY, 1.0
+            exact = exact or left < _BLURRED
+            exact, reach = exact or _has_arrived(point, step, left * shrinkage, shrinkage**2), 1.0
             while True:
                 ahead = point + step
                 if not is_bounded or ((ahead > low) & (ahead < high)).all():
@@ -157,8 +159,12 @@ class _Fit:
         return Direct(np.append(point, math.log(scatter)), log_likelihood, whole, count)
 
 
-def _has_digits(point: Floats, step: Floats, shrinkage: float) -> bool:
-    return bool((step * step * shrinkage < (_DIGITS * point) ** 2).all())
+def _has_arrived(point: Floats, step: Floats, left: float, shrinkage: float) -> bool:
+    """Whether a step will do as the last, if the square of the next is ``shrinkage`` of its own."""
+    if not FINE <= left < _NEARLY:
+        return left < FINE
+    pairs = zip(step.tolist(), point.tolist(), strict=True)
+    return all(move * move * shrinkage < (_DIGITS * value) ** 2 for move, value in pairs)
 
 
 def _read_only(array: Any) -> Any:
