@@ -2,46 +2,31 @@
 
 import argparse
 import os
+from dataclasses import replace
+from importlib import import_module
 
 from benchmarks import machine
 from benchmarks.options import Options
 from benchmarks.processes import RunFailed
-from benchmarks.suites import (
-    catalogue,
-    cold,
-    evidence,
-    fits,
-    frequentist,
-    judging,
-    narrowing,
-    noise,
-    plots,
-    population,
-    posteriordb,
-    reading,
-    unbatched,
-)
 from validation.problem import MissingData
 
 SUITES = {
-    "fits": fits,
-    "cold": cold,
-    "evidence": evidence,
-    "posteriordb": posteriordb,
-    "unbatched": unbatched,
-    "frequentist": frequentist,
-    "narrowing": narrowing,
-    "noise": noise,
-    "judging": judging,
-    "plots": plots,
-    "reading": reading,
-    "catalogue": catalogue,
-    "population": population,
+    name: import_module(f"benchmarks.suites.{name}")
+    for name in (
+        *("fits", "fields", "cores", "cold", "command", "noise", "unbatched", "posteriordb"),
+        *("evidence", "narrowing", "frequentist", "judging", "plots", "reading"),
+        *("catalogue", "population"),
+    )
 }
+EPILOG = """\
+For a quick look at credfit alone, with its answers checked, give --samplers credfit. Rows that take
+many minutes, and peers that are well behind another, run only if they are named."""
 
 
 def parse(argv):
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description=__doc__, epilog=EPILOG
+    )
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--problems", nargs="+", metavar="NAME", help="only these rows")
     parser.add_argument("--samplers", nargs="+", metavar="NAME", help="only these columns")
@@ -70,8 +55,11 @@ def main(argv=None):
     suites, options = parse(argv)
     print(machine.describe(options.cores), flush=True)
     for suite in suites:
+        if not options.chosen_samplers(suite.SAMPLERS):
+            continue
+        usual = [name for name in suite.PROBLEMS if name not in getattr(suite, "ONLY_IF_NAMED", ())]
         try:
-            suite.run(options)
+            suite.run(replace(options, problems=options.problems or usual))
         except (MissingData, RunFailed) as error:
             print(f"\nThe rest of this suite was left out: {error}", flush=True)
 

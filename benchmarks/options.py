@@ -6,9 +6,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Options:
     cores: list[int]
-    problems: list[str] | None = None
-    samplers: list[str] | None = None
-    cap: float | None = None
+    problems: list[str] | None
+    samplers: list[str] | None
+    cap: float | None
 
     def chosen_problems(self, names):
         return [name for name in names if self.problems is None or name in self.problems]

@@ -18,7 +18,7 @@ from validation.truth import Truth, from_weights, normalise
 START_DRAWS = 2000
 NEWTON_STEPS, DIFFERENCE = 20, 0.02  # the latter in sds
 PILOT_DRAWS, NORMAL_DRAWS = 200, 200_000
-MOST_ROUNDS, CLUSTERS, GOOD_EFFICIENCY = 5, 10, 0.4
+MOST_ROUNDS, CLUSTERS, GOOD_EFFICIENCY = 3, 10, 0.5
 PRIOR_SHARE = 0.05  # of the proposal, which keeps every weight bounded
 
 
@@ -56,7 +56,10 @@ def laplace(log_density, centre):
 
 
 def weighted_sample(log_density, shapes, size, rng):
-    """From Student-t distributions, each a (share, mean, covariance), and the prior."""
+    """Points, and their log densities in the posterior and in the proposal.
+
+    That is Student-t distributions, each a (share, mean, covariance), and the prior.
+    """
     dimensions = shapes[0][1].size
     from_prior = round(PRIOR_SHARE * size)
     parts = [
@@ -67,7 +70,7 @@ def weighted_sample(log_density, shapes, size, rng):
     points = np.vstack([*drawn, rng.logistic(size=(from_prior, dimensions))])
     terms = [np.log(count) + part.logpdf(points) for count, part in parts]
     terms.append(np.log(from_prior) + stats.logistic.logpdf(points).sum(axis=1))
-    return points, log_density(points) - special.logsumexp(terms, axis=0)
+    return points, log_density(points), special.logsumexp(terms, axis=0)
 
 
 def shapes_of(points, log_weights, rng):
@@ -92,7 +95,7 @@ def shapes_of(points, log_weights, rng):
 
 
 def posterior_sample(log_density, centre, factor, size, rng):
-    """Points, their weights, and their worth in independent draws."""
+    """Points, their weights, and the most that they are worth in independent draws."""
     normals = rng.standard_normal((PILOT_DRAWS, centre.size))
     weights, _ = normalise(log_density(centre + normals @ factor) + 0.5 * (normals**2).sum(axis=1))
     # Weights of this variance about one can move no mean by more than its root, in sds.
@@ -101,14 +104,22 @@ def posterior_sample(log_density, centre, factor, size, rng):
         points = centre + rng.standard_normal((NORMAL_DRAWS, centre.size)) @ factor
         return points, np.full(NORMAL_DRAWS, 1 / NORMAL_DRAWS), worth
     shapes = [(1, centre, factor.T @ factor)]
+    power = max(0.5, 1 - 2 / centre.size)  # under one, so that the tails are covered
     for _ in range(MOST_ROUNDS):
-        points, log_weights = weighted_sample(log_density, shapes, max(size // 5, 500), rng)
-        if 1 / np.sum(normalise(log_weights)[0] ** 2) > GOOD_EFFICIENCY * len(points):
+        points, posterior, proposal = weighted_sample(log_density, shapes, max(size // 5, 500), rng)
+        if 1 / np.sum(normalise(posterior - proposal)[0] ** 2) > GOOD_EFFICIENCY * len(points):
             break
-        shapes = shapes_of(points, log_weights, rng)
-    points, log_weights = weighted_sample(log_density, shapes, size, rng)
-    weights, _ = normalise(log_weights)
-    return points, weights, 1 / (weights @ weights)
+        shapes = shapes_of(points, power * posterior - proposal, rng)
+    points, posterior, proposal = weighted_sample(log_density, shapes, size, rng)
+    return points, normalise(posterior - proposal)[0], math.inf
+
+
+def marginal(values, weights, most_worth):
+    """Its ESS is that of the mean or of the variance, whichever the weights leave less sure."""
+    offsets = values - weights @ values
+    errors = offsets, offsets**2 - weights @ offsets**2
+    worths = [weights @ error**2 / np.sum((weights * error) ** 2) for error in errors]
+    return from_weights(values, weights, min(*worths, most_worth))
 
 
 @np.errstate(all="ignore")
@@ -123,10 +134,10 @@ def find_reference(problem) -> Reference:
     centre, factor = laplace(log_density, start)
     # Little data make a cheap model and a posterior far from normal: both ask for more draws.
     size = int(np.clip(20_000_000 // problem.y.size, 2000, 100_000 if problem.batches else 4000))
-    unbounded, weights, ess = posterior_sample(log_density, centre, factor, size, rng)
+    unbounded, weights, worth = posterior_sample(log_density, centre, factor, size, rng)
     points, _ = from_logits(problem, unbounded)
     marginals = {
-        name: from_weights(values, weights, ess)
+        name: marginal(values, weights, worth)
         for name, values in zip(problem.ranges, points.T, strict=True)
     }
     draws = rng.choice(points, START_DRAWS, p=weights)

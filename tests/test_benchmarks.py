@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import fit_problems, processes, scoring, unbatched_problems
+import credfit as cf
+from benchmarks import field_problems, fit_problems, processes, scoring, unbatched_problems
 from benchmarks.__main__ import parse
+from benchmarks.densities import Whitened, batched_density, scalar_density
 from benchmarks.reference import find_reference
 from benchmarks.runners import narrow_mode
 from benchmarks.runners.chains import Chains
-from benchmarks.runners.fit_densities import Whitened, batched_density, scalar_density
 from benchmarks.runners.with_nested import Nested, prior_transform
-from benchmarks.tables import Cost, print_comparison
+from benchmarks.tables import NOT_RUN, Cost, print_comparison
 from validation.problems import PROBLEMS as KNOWN
-from validation.truth import Marginal, Region, Truth
+from validation.truth import Marginal, Region, Truth, on_grid
 
 NORMAL = Truth({"a": Marginal(0.0, 1.0, 3.0)})
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="pins processes to cores")
@@ -64,24 +65,58 @@ def test_every_peer_gets_the_same_posterior():
     rng = np.random.default_rng(0)
     space = Whitened(problem, rng.normal(list(problem.truth.values()), 0.1, (50, 3)))
     positions = rng.standard_normal((6, 3))
-    points = space.parameters(positions)
+    points = space.points(positions)
     residuals = [(problem.model(problem.x, *p) - problem.y) / problem.errors for p in points]
     expected = -0.5 * np.square(residuals).sum(axis=1)
     assert batched_density(problem)(points) == pytest.approx(expected)
     assert list(map(scalar_density(problem), points)) == pytest.approx(expected)
-    assert batched_density(problem)(space.high[None] + 1) == -np.inf
+    assert batched_density(problem)(problem.box[1:] + 1) == -np.inf
 
     step = 1e-6
-    jacobians = (space.parameters(positions[:, None] + step * np.eye(3)) - points[:, None]) / step
+    jacobians = (space.points(positions[:, None] + step * np.eye(3)) - points[:, None]) / step
     traced = [space.log_density(position, np) for position in positions]
     assert np.ptp(traced - expected - np.linalg.slogdet(jacobians)[1]) < 1e-5
 
 
-@pytest.mark.parametrize("name", unbatched_problems.PROBLEMS)
+@pytest.mark.parametrize("name", [name for name in field_problems.PROBLEMS if name != "ring_down"])
+def test_the_peers_and_credfit_have_the_same_likelihood(name):
+    problem = field_problems.PROBLEMS[name]()
+    values = np.outer([1, 1.001, 0.998], list(problem.truth.values()))
+    noise = cf.Dataset(problem.x, problem.y, problem.errors).noise
+    expected = []
+    for row in values:
+        named = dict(zip(problem.truth, row, strict=True))
+        settings = {k: named.pop(v) if isinstance(v, str) else v for k, v in noise.settings.items()}
+        curve = problem.model(problem.x, **named)
+        expected.append(noise.log_density(problem.y, curve, **settings).sum())
+    points = problem.coordinates(values)
+    assert np.ptp(batched_density(problem)(points) - expected) < 1e-8
+    assert np.ptp(np.array([*map(scalar_density(problem), points)]) - expected) < 1e-8
+
+
+def test_the_reference_matches_a_grid_on_a_curved_ridge():
+    problem = field_problems.isotherm()
+    density = batched_density(problem)
+
+    def log_likelihood(**axes):
+        points = np.stack(np.broadcast_arrays(*axes.values()), axis=-1)
+        return density(points.reshape(-1, 3)).reshape(points.shape[:-1])
+
+    box = dict(zip(problem.ranges, problem.box.T, strict=True))
+    exact = on_grid(log_likelihood, box, (150, 250, 40)).marginals
+    for name, found in find_reference(problem).truth.marginals.items():
+        error = 1 / np.sqrt(found.ess)
+        assert found.mean == pytest.approx(exact[name].mean, abs=5 * error * found.sd)
+        assert found.sd == pytest.approx(
+            exact[name].sd, rel=2.5 * error * np.sqrt(found.kurtosis - 1)
+        )
+
+
+@pytest.mark.parametrize("name", unbatched_problems.TWINS)
 def test_a_closed_form_stands_in_for_its_slow_model(name):
-    twins = unbatched_problems.PROBLEMS[name]()
-    slow, fast = (p.model(p.x, **p.truth) for p in (twins.slow, twins.fast))
-    assert np.abs((slow - fast) / twins.slow.errors).max() < 0.01
+    twins = unbatched_problems.TWINS[name]()
+    slow, fast = (p.model(p.x, **p.truth) for p in twins)
+    assert np.abs((slow - fast) / twins[0].errors).max() < 0.01
 
 
 def test_the_prior_transform_is_the_inverse_cdf():
@@ -120,6 +155,20 @@ def test_each_group_of_peers_gets_its_own_ratio(capsys):
     assert header.endswith("| c | Honest / credfit | Helped / credfit |")
     assert row.endswith("| 3x | 0.5x |")
     assert means.endswith("| **3x** | **0.5x** |")
+
+
+def test_ranked_rows_begin_with_the_smallest_lead(capsys):
+    peers = {"far": Cost(9), "alone": NOT_RUN, "near": Cost(2)}
+
+    def measure(problem, sampler, _):
+        return Cost(1) if sampler == "credfit" else peers[problem]
+
+    print_comparison("", "", list(peers), ["credfit", "peer"], measure, ranked=True)
+    assert capsys.readouterr().out.splitlines()[-4:-1] == [
+        "| alone | 1 s | - | - |",
+        "| near | 1 s | 2 s (2x) | 2x |",
+        "| far | 1 s | 9 s (9x) | 9x |",
+    ]
 
 
 def test_a_run_is_stopped_once_the_narrow_mode_is_plainly_found_or_lost():

@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from benchmarks.densities import Centred, scalar_density
+from benchmarks.densities import Centred, from_logits, scalar_density
 from benchmarks.noises import Gaussian
 from benchmarks.problem import FitProblem
 from benchmarks.runners.chains import Chains
-from validation.surveys import HIGH, LOW, PRIORS, WAVELENGTHS, dust
+from validation.surveys import PRIORS, WAVELENGTHS, dust
 
 NUTS_DRAWS = 3000
 WALKERS = 32  # as in emcee's tutorials
@@ -30,30 +30,25 @@ def emcee(survey, draws, optima, cap):
     return runs
 
 
-def _nuts_programs(warm_up, target_accept, dense):
+def _nuts_programs(problem, warm_up, target_accept, dense):
     """Adaptation and sampling, as functions of a source's data, so that each compiles once."""
     import blackjax
     import jax
     import jax.numpy as jnp
-    from blackjax.adaptation.base import get_filter_adapt_info_fn
+
+    from benchmarks.runners.with_blackjax import window_adaptation
 
     def density_of(y, weights, centre, scale):
         def log_density(position):
-            shares = 1 / (1 + jnp.exp(-centre - scale * position))
-            residuals = (dust(WAVELENGTHS, *(LOW + (HIGH - LOW) * shares), xp=jnp) - y) * weights
-            return jnp.log(shares * (1 - shares)).sum() - 0.5 * (residuals * residuals).sum()
+            point, log_jacobian = from_logits(problem, centre + scale * position, jnp)
+            residuals = (dust(WAVELENGTHS, *point, xp=jnp) - y) * weights
+            return log_jacobian - 0.5 * (residuals * residuals).sum()
 
         return log_density
 
     def adapt(seed, source):
-        adaptation = blackjax.window_adaptation(
-            blackjax.nuts,
-            density_of(*source),
-            is_mass_matrix_diagonal=not dense,
-            target_acceptance_rate=target_accept,
-            adaptation_info_fn=get_filter_adapt_info_fn(),
-        )
-        return tuple(adaptation.run(jax.random.key(2 * seed), jnp.zeros(len(LOW)), warm_up)[0])
+        adaptation = window_adaptation(density_of(*source), target_accept, dense)
+        return tuple(adaptation.run(jax.random.key(2 * seed), jnp.zeros(len(PRIORS)), warm_up)[0])
 
     def sample(seed, source, adapted):
         state, settings = adapted
@@ -78,7 +73,7 @@ def nuts(survey, draws, optima, warm_up, target_accept, dense=True, vmapped=Fals
         np.array([getattr(s, name) for s in spaces]) for name in ("centre", "factor")
     )
     everything = np.arange(len(survey)), (survey.y, 1 / survey.errors, centres, scales)
-    programs = _nuts_programs(warm_up, target_accept, dense)
+    programs = _nuts_programs(spaces[0].problem, warm_up, target_accept, dense)
     if vmapped:
         programs, jobs = map(jax.vmap, programs), [everything]
     else:
@@ -91,7 +86,7 @@ def nuts(survey, draws, optima, warm_up, target_accept, dense=True, vmapped=Fals
         began = time.monotonic()
         adapted = jax.block_until_ready(adapt(*job))
         ready = time.monotonic()
-        positions = np.asarray(sample(*job, adapted)).reshape(-1, 1, NUTS_DRAWS, len(LOW))
+        positions = np.asarray(sample(*job, adapted)).reshape(-1, 1, NUTS_DRAWS, len(PRIORS))
         seconds, warming = np.array([time.monotonic() - ready, ready - began]) / len(positions)
         runs += [Chains(each, seconds, ready, warming) for each in positions]
     return [run._replace(draws=s.points(run.draws)) for run, s in zip(runs, spaces, strict=True)]

@@ -31,18 +31,22 @@ def block_length(problem):
     return 10**6 // problem.y.size // 10 + 10
 
 
+def window_adaptation(log_density, target_accept, dense=True):
+    return blackjax.window_adaptation(
+        blackjax.nuts,
+        log_density,
+        is_mass_matrix_diagonal=not dense,
+        target_acceptance_rate=target_accept,
+        adaptation_info_fn=get_filter_adapt_info_fn(),
+    )
+
+
 def compile_warm_up(space, steps):
     """Window adaptation from the optimum as one program, of a key and the target acceptance."""
 
     def warm_up(key, target_accept):
         key, warm_up_key = jax.random.split(key)
-        adaptation = blackjax.window_adaptation(
-            blackjax.nuts,
-            lambda point: space.log_density(point, jnp),
-            is_mass_matrix_diagonal=False,
-            target_acceptance_rate=target_accept,
-            adaptation_info_fn=get_filter_adapt_info_fn(),
-        )
+        adaptation = window_adaptation(lambda point: space.log_density(point, jnp), target_accept)
         (state, settings), _ = adaptation.run(warm_up_key, jnp.zeros(space.centre.size), steps)
         return key, state, settings
 

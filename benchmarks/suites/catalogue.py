@@ -14,6 +14,7 @@ from validation.survey_truth import nodes_of, truth_of
 from validation.surveys import PRIORS, from_the_prior
 
 PROBLEMS = ["survey", "cores", "store"]
+ONLY_IF_NAMED = ["store"]
 SAMPLERS = ["credfit", "blackjax", "blackjax-vmapped", "emcee-default"]
 TARGET_ESS = 400
 SOURCES, ON_ALL_CORES, STORED = 4000, 20_000, (10**4, 10**5)

@@ -26,8 +26,8 @@ PROBLEMS = [
     *(f"nist-box-{name}" for name in HARDER_NIST),
 ]
 SAMPLERS = ["credfit", "nautilus", "dynesty", "ultranest"]
-# Long enough to show a tenfold lead wherever credfit takes under a second.
-CAP_MULTIPLE, LEAST_CAP, MOST_CAP = 11, 3.5, 11
+# Long enough to show a tenfold lead wherever credfit takes up to half a second.
+CAP_MULTIPLE, LEAST_CAP, MOST_CAP = 11, 2, 6
 DYNESTY_LIVE_POINTS = 500
 ERRORS_CAPTION = """\
 credfit's root-mean-square error over its seeds, and its mean reported error. dynesty's expected

@@ -35,7 +35,6 @@ def print_memory(options):
 
 
 def run(options):
-    if options.chosen_samplers(SAMPLERS):
-        print_costs(options)
-        if options.chosen_problems(["memory"]):
-            print_memory(options)
+    print_costs(options)
+    if options.chosen_problems(["memory"]):
+        print_memory(options)

@@ -5,8 +5,8 @@ from benchmarks.tables import print_header, print_row
 
 RATIOS = {"two-gaussians-heavy-narrow": 2} | {f"narrowing-{r}": r for r in (2.5, 3, 4, 6)}
 PROBLEMS = list(RATIOS)
-# One seed of nautilus takes half a minute, so the other rows must be asked for by name.
-DEFAULT_PROBLEMS = ["narrowing-3", "narrowing-4"]
+# One seed of nautilus takes half a minute.
+ONLY_IF_NAMED = [name for name, ratio in RATIOS.items() if ratio not in (3, 4)]
 SAMPLERS = ["credfit", "dynesty", "nautilus"]
 MOST_SEEDS, SECONDS = 20, 3
 CAPTION = f"""\
@@ -24,9 +24,9 @@ def run(options):
         found = processes.run("narrow_mode:outcomes", arguments, options.cores[-1:]).result
         return f"{sum(found)} of {len(found)}"
 
-    problems = options.chosen_problems(PROBLEMS) if options.problems else DEFAULT_PROBLEMS
+    problems = options.chosen_problems(PROBLEMS)
     samplers = options.chosen_samplers(SAMPLERS)
-    if problems and samplers:
+    if problems:
         print_header("A narrowing mode", CAPTION, ["Problem", "Ratio", *samplers])
         for name in problems:
             print_row([name, f"{RATIOS[name]:g}", *(count(name, each) for each in samplers)])

@@ -10,6 +10,7 @@ from validation.population_truth import NAMES, hyper_truth
 from validation.surveys import warm_dust_is_steeper
 
 PROBLEMS = ["300", "3000", "30000"]
+ONLY_IF_NAMED = ["3000", "30000"]
 SAMPLERS = ["credfit", "numpyro-centred", "numpyro-non-centred"]
 TARGET_ESS = 400
 SEEDS = {"300": 3, "3000": 1, "30000": 1}

@@ -33,7 +33,7 @@ def measure(problem, cores):
 
 def run(options):
     problems = options.chosen_problems(PROBLEMS)
-    if not problems or not options.chosen_samplers(SAMPLERS):
+    if not problems:
         return
     print_header("Reading", CAPTION, ["File", "cf.read", "pandas.read_csv", "credfit / pandas"])
     for problem in problems:
