@@ -35,6 +35,8 @@ def assert_derivatives(function, *arguments):
 @pytest.mark.parametrize("name", RULES)
 def test_each_rule(name):
     ufunc = getattr(np, name, None) or getattr(special, name)
+    if name == "arccosh":
+        return assert_derivatives(ufunc, 1 + A)
     for sign in [1] if name in POSITIVE_ONLY else [1, -1]:
         assert_derivatives(ufunc, *(sign * A, B)[: ufunc.nin])
         assert_derivatives(ufunc, *(sign * A, sign * B)[: ufunc.nin])
@@ -59,6 +61,9 @@ def accumulated(a, b):
         lambda a, b: np.where(a > b, a * a, np.sin(b)),
         lambda a, b: np.where(a <= 0.5, 1.0, a * b),
         lambda a, b: np.sign(a - b) * a * b,
+        lambda a, b: np.clip(a * b, 0.16, 0.3) + np.clip(a, None, b) + np.floor(3 * a) * b,
+        lambda a, b: np.sinc(3 * a - b) + np.sinc(a - 0.58) * b,
+        lambda a, b: 1 / -a - (2 - b) * (1 + a),
         accumulated,
     ],
 )
@@ -66,7 +71,7 @@ def test_rules_chain(function):
     assert_derivatives(function, A, B)
 
 
-@pytest.mark.parametrize("function", [np.asarray, bool, float, np.sum, np.floor, np.add.reduce])
+@pytest.mark.parametrize("function", [np.asarray, bool, float, np.sum, np.cumsum, np.add.reduce])
 def test_what_would_lose_the_derivatives_is_refused(function):
     with pytest.raises(TypeError):
         function(Dual(A, {0: SEED}))

@@ -1,5 +1,6 @@
-"""The source axis: one run of the engine on a catalogue gives each source its own posterior."""
+"""The source axis: one search of a catalogue leads each source to its own posterior."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from synthetic import SHAPES, Shapes, truth
 
 from credfit.engine import schedule
+from credfit.engine.algebra import select
 from credfit.engine.modes.search import Search
 from credfit.engine.monitor import Monitor
 from validation.harness import judge
@@ -20,7 +22,9 @@ def outcomes(members, seed, ess):
     search = Search(target, rng)
     peaks = search.run()
     assert not any(search.findings)
-    schedule.sample(target, peaks, rng, ess, Monitor(), kept.__setitem__)
+    for source in range(len(members)):
+        alone, own = target.take(np.array([source])), select(peaks, [source])
+        schedule.sample(alone, own, rng, ess, Monitor(), partial(kept.__setitem__, source))
     return [kept[source] for source in range(len(members))]
 
 

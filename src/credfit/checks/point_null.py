@@ -152,10 +152,10 @@ def _log_integral(target: _Pinned, draws: Floats, rng: np.random.Generator, whic
         raise InputError(
             f"the data do not confine the model {which}; give every parameter a proper prior"
         )
-    outcomes: dict[int, Outcome] = {}
+    outcomes: list[Outcome] = []
     if not search.findings[0]:
-        schedule.sample(target, peaks, rng, _ESS, Monitor(), outcomes.__setitem__)
-    outcome = outcomes.get(0)
+        schedule.sample(target, peaks, rng, _ESS, Monitor(), outcomes.append)
+    outcome = outcomes[-1] if outcomes else None
     if outcome is None or outcome.findings or outcome.log_evidence is None:
         raise NotConverged(f"the evidence of the model {which} could not be established")
     return Odds(outcome.log_evidence, outcome.log_evidence_error or 0.0)

@@ -33,6 +33,7 @@ class Target(ABC):
     _floor: float | None = None
     _region: Callable[[Floats], Mask] | None = None
     single_peaked: bool = False  # known in advance
+    expands_coarsely: bool = False  # a coarse likeness has sound expansions too
     batched: bool  # whether many points cost far less than as many calls
     size: int = 1  # data values per evaluation: a measure of cost that needs no clock
 
@@ -105,6 +106,18 @@ class Target(ABC):
     def adequacy(self, points: Floats, log_density: Floats) -> Floats:
         """For each source, 1 if the point explains the data, -1 if not, and 0 if unknown."""
         return np.zeros(len(points))
+
+    def leaves_no_pattern(self, points: Floats) -> Mask:
+        """For each source: the point explains most of the data, and what is left looks random."""
+        return np.zeros(len(points), dtype=bool)
+
+    def thinned(self, size: int, rng: np.random.Generator) -> "Target | None":
+        """The posterior given only about that many of the data values, if there is such a thing."""
+        return None
+
+    def coarse(self, peak: Floats, root: Floats, rng: np.random.Generator) -> "Target":
+        """A quicker likeness that is good enough to search on, as tested around a peak."""
+        return self
 
     def mirrors(self) -> tuple[Indices, Floats]:
         """Orders and signs, each (candidates, coordinates), that may leave the density as it is."""

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.engine import schedule
 from credfit.engine.chains.labels import label_draws
+from credfit.engine.gaussian import draw_exactly
 from credfit.engine.modes.best import highest_point
 from credfit.engine.modes.confinement import unconfined
 from credfit.engine.modes.peaks import Peaks, group_peaks
@@ -20,15 +22,16 @@ from credfit.errors import ConvergenceWarning, ImproperPosterior, InputError, No
 from credfit.fitting import wording
 from credfit.fitting.options import Options
 from credfit.fitting.wrap import Found, as_posterior
+from credfit.problem.economy.sampling import sample_economically
 from credfit.problem.function import BatchingFailed
 from credfit.problem.likelihood import Likelihood
-from credfit.problem.precision import sample_economically
 from credfit.problem.target import PosteriorTarget
 from credfit.results.posterior import Posterior
 from credfit.running.watch import Watch
 from credfit.running.workers import Workers, keep_temporaries_in_memory
 
 _KEPT_DRAWS = 8
+_SHARP = 0.15  # a logarithm's deviation, under which its Jacobian hardly moves the peak
 
 
 def run(
@@ -123,7 +126,8 @@ class Attempt:
             found.mode_of_draw = self._label(peaks, draws)
         tilt = -1.0 * parameters.logarithmic
         # With any other prior, the maximum need not be near the search's peaks.
-        plain = [p.log_concave and not p.logarithmic for p in parameters.priors]
+        is_tilted = parameters.logarithmic & (draws.std(axis=1) > _SHARP)
+        plain = np.array([prior.log_concave for prior in parameters.priors]) & ~is_tilted
         is_plain = target.has_residuals and bool((plain | likelihood.nuisance()).all())
         is_plain = is_plain and not parameters.walls.rows
         # Only least squares converges fast enough for every digit to be cheap.
@@ -185,8 +189,11 @@ class Attempt:
         if found.findings:
             return _points(peaks).T
         if options.sampler is None:
+            if outcome := draw_exactly(target, peaks, self.rng, options.ess):
+                self._keep(outcome)
+                return outcome.chains.reshape(target.dimension, -1)
             return sample_economically(
-                target, peaks, options.ess, self.rng, lambda: self._auto(peaks)
+                target, peaks, options.ess, self.rng, partial(self._auto, peaks)
             )
         names = target.parameters.names
         outcome = options.sampler.run(
@@ -195,13 +202,11 @@ class Attempt:
         self._keep(outcome)
         return outcome.chains.reshape(target.dimension, -1)
 
-    def _auto(self, peaks: Peaks) -> Floats:
-        target, ess = self.target, self.options.ess
-        revised = schedule.sample(
-            target, peaks, self.rng, ess, target.monitor, lambda _, outcome: self._keep(outcome)
-        )
+    def _auto(self, peaks: Peaks, target: PosteriorTarget) -> Floats:
+        ess = self.options.ess
+        revised = schedule.sample(target, peaks, self.rng, ess, target.monitor, self._keep)
         assert self.search is not None and self.found.outcome is not None
-        self.search.peaks = revised.get(0, peaks)
+        self.search.peaks = revised
         return self.found.outcome.chains.reshape(target.dimension, -1)
 
     def _keep(self, outcome: Outcome) -> None:

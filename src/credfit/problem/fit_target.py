@@ -1,18 +1,22 @@
 """The target of a fit, whose residuals let the search use least squares."""
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Mask
 from credfit.engine.algebra import EPSILON, column_norms, triangular_root
 from credfit.engine.differences import Expansion
 from credfit.errors import InputError
+from credfit.problem.likelihood import Evaluator
 from credfit.problem.measurements import Measurements
 from credfit.problem.structure import find_linear, find_sizes
 from credfit.problem.target import PosteriorTarget
 from credfit.problem.terms.least_squares import LeastSquares
+
+_COARSE_ERROR = 0.02  # rms, in ln L
 
 
 class FitTarget(PosteriorTarget):
@@ -25,6 +29,7 @@ class FitTarget(PosteriorTarget):
         super().prepare(rng, may_batch=may_batch)
         terms = self.likelihood.terms.values()
         self._differentiable = all(term.function.differentiable for term in terms)
+        self.expands_coarsely = self._differentiable
         is_additive = all(term.additive for term in terms)
         is_concave = all(term.log_concave for term in terms)
         of_noise = np.ones(self.dimension, dtype=bool)
@@ -56,6 +61,28 @@ class FitTarget(PosteriorTarget):
         log_likelihood = log_density - self.log_prior(points[..., None])[:, 0]
         values = self.parameters.values(points.T)
         return self.likelihood.adequacy(values, log_likelihood, self.owners)
+
+    def leaves_no_pattern(self, points: Floats) -> Mask:
+        values, terms = self.parameters.values(points.T), self.likelihood.terms.values()
+        return np.all([term.leaves_no_pattern(values, self.owners) for term in terms], axis=0)
+
+    def thinned(self, size: int, rng: np.random.Generator) -> Self | None:
+        if self.owners is not None:
+            return None
+        share, values = size / self.size, self.parameters.values(self.draw_inside(rng, 3))
+        terms = [term.thinned(share, values, rng) for term in self.likelihood.terms.values()]
+        if sum(term.size for term in terms) > 2 * size:
+            return None
+        part = copy.copy(self)
+        part.likelihood, part.evaluator = Measurements(terms, self.parameters), Evaluator()
+        part.size = part.likelihood.size
+        return part
+
+    def coarse(self, peak: Floats, root: Floats, rng: np.random.Generator) -> Self:
+        if not self.may_use_single_precision:
+            return self
+        near = peak[:, None] + np.linalg.inv(root) @ rng.standard_normal((len(peak), 12))
+        return self.in_single_precision(*self.with_likelihood(near), _COARSE_ERROR) or self
 
     def check_peak(self, point: Floats) -> None:
         for term in self.likelihood.terms.values():
@@ -98,7 +125,8 @@ class FitTarget(PosteriorTarget):
             (points[rows], _rows(steps, rows), exact, _rows(self.owners, rows))
             for rows in self.chunks(len(points), 2 if steps is None else cost)
         ]
-        parts = self.evaluate("linearise", chunks, len(points) * cost)
+        method = "linearise" if self.single_offset is None else "linearise_in_single_precision"
+        parts = self.evaluate(method, chunks, len(points) * cost)
         if len(parts) > 1:
             parts = [[np.concatenate(field) for field in zip(*parts, strict=True)]]
         return Expansion(*parts[0])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -35,14 +36,19 @@ class Likelihood(ABC):
         With several sources, ``sources`` says whose data each row is held against.
         """
 
-    def with_single_precision(self, values: Floats, sources: Indices | None = None) -> Floats:
+    @contextmanager
+    def single_precision(self) -> Iterator[None]:
         for function in self.functions:
             function.in_single_precision = True
         try:
-            found = self(values, sources)
+            yield
         finally:
             for function in self.functions:
                 function.in_single_precision = False
+
+    def with_single_precision(self, values: Floats, sources: Indices | None = None) -> Floats:
+        with self.single_precision():
+            found = self(values, sources)
         # What overflows in float32 may be fine in float64.
         if len(rows := np.flatnonzero(~np.isfinite(found))):
             found[rows] = self(values[:, rows], None if sources is None else sources[rows])

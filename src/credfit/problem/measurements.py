@@ -116,6 +116,10 @@ class Measurements(Likelihood):
             return self._only.curve(values)
         return np.hstack([term.curve(values) for term in self.terms.values()])
 
+    def by_term(self, curves: Floats) -> dict[Term, Floats]:
+        """Each data set's part of (rows, points)."""
+        return {self.terms[label]: curves[:, own] for label, own in self.columns.items()}
+
     def linearise(
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None = None
     ) -> Expansion:
@@ -135,6 +139,12 @@ class Measurements(Likelihood):
             stiffer = excess / np.log1p(np.maximum(excess, -0.95))
             root[..., rows] *= np.sqrt(np.where(stiffer < np.inf, stiffer, 1.0))[:, None]
         return Expansion(points, value, gradient, root)
+
+    def linearise_in_single_precision(self, points: Floats, *more: Any) -> Expansion:
+        with self.single_precision():
+            found = self.linearise(points, *more)
+        # What overflows in float32 may be fine in float64.
+        return found if np.isfinite(found.value).all() else self.linearise(points, *more)
 
     def adequacy(self, values: Floats, log_likelihood: Floats, sources: Indices | None) -> Floats:
         """1 where every data set is explained, -1 where one is not, and else 0."""

@@ -1,5 +1,6 @@
 """A model function, bound to the x at which it is evaluated."""
 
+import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,8 @@ from credfit.problem.function import UserFunction, agree, is_undefined, real_arr
 from credfit.problem.parameters import Parameters
 from credfit.problem.predictors import map_arrays
 from credfit.problem.signature import Signature
+
+_MANY_FOR_ACROSS = 200  # outputs, from which the rows are better kept on the first axis
 
 
 class Model(UserFunction):
@@ -51,6 +54,24 @@ class Model(UserFunction):
                 self.differentiable = agree(found, expected) and bool(derivatives or not self.slots)
         return expected
 
+    def at_outputs(self, outputs: Indices, values: Floats, expected: Floats) -> "Model | None":
+        """This model with x cut down to some of its points; None unless it gives ``expected``.
+
+        It does not if a point depends on the others, as in a convolution.
+        """
+        part = copy.copy(self)
+        part.__dict__.pop("_single_precision_inputs", None)
+        part._x = map_arrays(self._x, lambda array: _frozen(_at(array, outputs, self.shape)))
+        part.shape, part.outputs = outputs.shape, len(outputs)
+        if self.layout is None:
+            with suppress(Exception):
+                return part if agree(part.loop(values), expected) else None
+            return None
+        layouts = ["across"] * (len(outputs) < _MANY_FOR_ACROSS) + [self.layout]
+        agreeing = (layout for layout in layouts if part._batch_agrees(values, layout, expected))
+        part.layout = next(agreeing, None)
+        return part if part.layout else None
+
     def tagged(self, values: Floats, sources: Indices | None) -> Floats:
         """``values``, with whatever else it takes to evaluate each for its source."""
         return values
@@ -58,8 +79,12 @@ class Model(UserFunction):
     def differentiate(self, values: Floats) -> tuple[Floats, dict[int, Floats]]:
         """The predictions, and their derivatives by parameter index, each (rows, outputs)."""
         layout, rows = self.layout, values.shape[1]
-        columns = [Dual(c, {i: SEED}) for i, c in enumerate(self._columns(values.copy(), layout))]
-        result = self._call(self._batch_x(rows, layout), columns)
+        if self.in_single_precision:
+            x, values = self._rounded(values, layout)
+        else:
+            x, values = self._batch_x(rows, layout), values.copy()
+        columns = [Dual(c, {i: SEED}) for i, c in enumerate(self._columns(values, layout))]
+        result = self._call(x, columns)
         if type(result) is not Dual:  # no free parameter is the model's
             result = Dual(result, {})
         slopes = {i: self._as_rows(part, rows, layout) for i, part in result.derivatives.items()}
@@ -96,7 +121,7 @@ class Model(UserFunction):
     def _call_batch(self, values: Floats, layout: str) -> Floats:
         if self.in_single_precision:
             with suppress(Exception):
-                return self._call_in_single_precision(values, layout)
+                return self._call_with(*self._rounded(values, layout), layout)
         return self._call_with(self._batch_x(values.shape[1], layout), values, layout)
 
     def _call_with(self, x: Any, values: Floats, layout: str) -> Floats:
@@ -105,10 +130,11 @@ class Model(UserFunction):
     def _batch_x(self, rows: int, layout: str | None) -> Any:
         return _for_batch(self._x, rows, layout)
 
-    def _call_in_single_precision(self, values: Floats, layout: str) -> Floats:
+    def _rounded(self, values: Floats, layout: str | None) -> tuple[Any, Floats]:
+        """A batch's x and values, in single precision."""
         x, low, high = self._single_precision_inputs
         rounded = np.minimum(np.maximum(values.astype(np.float32), low), high)
-        return self._call_with(_for_batch(x, values.shape[1], layout), rounded, layout)
+        return _for_batch(x, values.shape[1], layout), rounded
 
     @cached_property
     def _single_precision_inputs(self) -> tuple[Any, Any, Any]:
@@ -142,6 +168,18 @@ def _for_batch(x: Any, rows: int, layout: str | None) -> Any:
     if layout == "across":
         return map_arrays(x, lambda array: array[..., None])
     return map_arrays(x, lambda array: np.repeat(array[None], rows, axis=0))
+
+
+def _at(array: Any, outputs: Indices, shape: tuple[int, ...]) -> Any:
+    """An array's entries for some outputs, along whichever of its axes run over them."""
+    axes = len(shape)
+    if array.shape[-axes:] == shape:
+        return array.reshape(*array.shape[:-axes], -1)[..., outputs]
+    if array.shape[:axes] == shape:
+        return array.reshape(-1, *array.shape[axes:])[outputs]
+    if array.ndim == axes and all(a in (1, b) for a, b in zip(array.shape, shape, strict=True)):
+        return np.broadcast_to(array, shape)[np.unravel_index(outputs, shape)]
+    return array
 
 
 def _frozen(array: Any) -> Any:

@@ -36,6 +36,14 @@ class Points(NamedTuple):
         settings = {name: of_sources(value, sources) for name, value in self.settings.items()}
         return Points(self.noise, y, settings, upper, lower, present)
 
+    def only(self, chosen: Indices) -> "Points":
+        """Some of the points."""
+        y, upper, lower, present = (
+            _some(array, chosen) for array in (self.y, self.upper, self.lower, self.present)
+        )
+        settings = {name: _some(value, chosen) for name, value in self.settings.items()}
+        return Points(self.noise, y, settings, upper, lower, present)
+
     @property
     def has_limits(self) -> bool:
         return self.upper is not None or self.lower is not None
@@ -119,6 +127,10 @@ def of_sources(array: Any, sources: Indices | None, axes: int = 1) -> Any:
     if array.ndim == 2 and array.shape[1] <= FEW_POINTS and len(array) < 4 * len(sources):
         return array.T.take(sources, axis=1).T
     return array[sources]
+
+
+def _some(array: Any, chosen: Indices) -> Any:
+    return array[..., chosen] if np.ndim(array) else array
 
 
 def _at(array: Any, marked: Mask) -> Any:

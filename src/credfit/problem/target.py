@@ -12,12 +12,14 @@ from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.monitor import Monitor
 from credfit.engine.target import Target
 from credfit.errors import InputError
+from credfit.problem.economy.stand_in import StandIn
 from credfit.problem.function import probe_rows
 from credfit.problem.likelihood import CHUNK_VALUES, Evaluator, Likelihood
 from credfit.problem.symmetry import mirror_candidates
 
 _LOOP_SECONDS = 0.02  # between looks at the clock, when calls go one at a time
 _STANDS_FOR_ZERO = -1e250  # people write -1e300 for -inf
+_LEAST_SIZE_FOR_SINGLE = 50  # data values; with fewer, the checks cost more than is saved
 
 
 @dataclass
@@ -42,6 +44,7 @@ class PosteriorTarget(Target):
         self.given_starts: Floats | None = None  # values (parameters, count), beside the hint
         self.guess_scale = np.ones((len(hint), 1))
         self.single_offset: float | None = None  # in ln L, while the model runs in float32
+        self.stand_in: StandIn | None = None
         self.sources = likelihood.sources
         self.owners = np.arange(self.sources) if likelihood.is_stacked else None
         self.hint = hint[None]
@@ -111,13 +114,50 @@ class PosteriorTarget(Target):
             owners = owners.repeat(np.count_nonzero(wanted, axis=1))
         result, places = np.full(wanted.shape, -np.inf), np.flatnonzero(wanted)
         flat = points.transpose(1, 0, 2).reshape(self.dimension, -1)
-        values = self.parameters.values(flat.take(places, axis=1))
+        points = flat if len(places) == wanted.size else flat.take(places, axis=1)
+        values = self.parameters.values(points)
         if values.size:
-            found = self.at_values(values, owners)
+            if self.stand_in is None:
+                found = self.at_values(values, owners)
+            else:
+                found = self._by_stand_in(self.stand_in, points, values)
             self.tally.met_nan |= not (found < np.inf).all()
             usable = (found > _STANDS_FOR_ZERO) & (found < np.inf)
             result.reshape(-1)[places] = np.where(usable, found, -np.inf)
         return result
+
+    def _by_stand_in(self, stand_in: StandIn, points: Floats, values: Floats) -> Floats:
+        found, is_trusted = stand_in.judged(points, values)
+        trusted = int(np.count_nonzero(is_trusted))
+        self.tally.evaluations += trusted * stand_in.calls_model
+        self.monitor.advance(trusted)
+        if trusted < len(found):
+            found[~is_trusted] = self.at_values(values[:, ~is_trusted], None)
+        return found
+
+    def with_likelihood(self, points: Floats) -> tuple[Floats, Floats]:
+        """Those of (coordinates, count) that have a likelihood, and its logarithm."""
+        found = self.log_likelihood(points[None], self.log_prior(points[None]) > -np.inf)[0]
+        return points[:, found > -np.inf], found[found > -np.inf]
+
+    @property
+    def may_use_single_precision(self) -> bool:
+        return self.batched and self.has_residuals and self.size >= _LEAST_SIZE_FOR_SINGLE
+
+    def in_single_precision(self, points: Floats, exact: Floats, tolerance: float) -> Self | None:
+        """A copy whose model runs in float32, if its ln L at these points is within an rms error.
+
+        NumPy's ``exp`` is then four times as fast, and ``sin`` ten. Residuals and sums stay in
+        double precision.
+        """
+        single = copy.copy(self)
+        single.single_offset = 0.0
+        errors = single.log_likelihood(points[None], np.ones((1, len(exact)), bool))[0] - exact
+        if len(errors) < 4 or not errors.std() < tolerance:
+            return None
+        # Rounding x shifts ln L by a constant, which would pass into the evidence.
+        single.single_offset = float(errors.mean())
+        return single
 
     def at_values(self, values: Floats, owners: Indices | None) -> Floats:
         """The log likelihood of values (parameters, rows), as it comes."""

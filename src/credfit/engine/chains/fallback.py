@@ -63,7 +63,7 @@ class Fallback:
         archive = pool.blend.pick(resample(normalised(pool.blend.log_weight), 2000, rng))
         proposal = pool.proposals[-1]
         is_blind = np.isinf(pool.log_evidence[0])  # no offer had any density
-        if is_blind or not pool.cost()[0] < _COST_THAT_NEEDS_TEMPERING:
+        if is_blind or not pool.cost() < _COST_THAT_NEEDS_TEMPERING:
             particles = temper(target, proposal.broad, rng, self.monitor)
             if is_blind and particles is None:
                 stuck = np.tile(peaks.point[0, 0, :, None, None], (1, 4, 100))
@@ -214,9 +214,9 @@ class Fallback:
         chains = self.target.present(stretch.trace.points)[0]
         mixed = mixing(chains)
         ess = float(np.fmax(mixed.bulk_ess.min(), 1.0))
-        efficiency = np.array([min(1, ess / chains[0].size)])
-        log_evidence, error = bridge(stretch.offered, stretch.trace.log_weight, efficiency)
-        return Round(chains, mixed, ess, float(log_evidence[0]), float(error[0]))
+        efficiency = min(1, ess / chains[0].size)
+        evidence = bridge(stretch.offered[0], stretch.trace.log_weight[0], efficiency)
+        return Round(chains, mixed, ess, *evidence)
 
     def _judge(self, record: Round, earlier: Round | None, gap: float) -> bool:
         """Hand over a round's outcome, and say whether it is final."""

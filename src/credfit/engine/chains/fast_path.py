@@ -1,13 +1,11 @@
-"""Adapt an independent proposal, then run exact chains on it, for all sources together."""
+"""Adapt an independent proposal to one source, then run exact chains on it."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices, Mask
+from credfit.arrays import Indices
 from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.algebra import effective_count, join, normalised, resample, select
 from credfit.engine.chains.evidence import bridge
@@ -31,160 +29,117 @@ _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticki
 _COSTLY_PIECE = 512  # offers between outcomes, where the user may well lose patience
 
 
-class Group(NamedTuple):
-    """The sources that are at the same stage."""
-
-    target: Target
-    sources: Indices
-    modes: Indices
-    pool: Pool
-
-    @property
-    def breadth(self) -> float:
-        """Roughly how many modes share the draws, up to as many as can be afforded."""
-        return _breadth(self.pool.proposals[-1], self.modes)
-
-    @property
-    def is_gaussian(self) -> Mask:
-        """Whether the first proposal, Laplace's, serves as it is."""
-        return self.pool.cost() < _ACCEPTED_COSTS[0]
-
-    def take(self, rows: Indices) -> "Group":
-        if len(rows) == len(self.sources):
-            return self
-        return Group(
-            self.target.take(rows), self.sources[rows], self.modes[rows], self.pool.take(rows)
-        )
-
-
-@dataclass(frozen=True)
 class FastPath:
-    """``keep`` receives each source's latest outcome, and ``escalate`` those that need more."""
+    """Begins by testing Laplace's proposal. ``keep`` receives the latest outcome."""
 
-    rng: np.random.Generator
-    ess: int
-    monitor: Monitor
-    keep: Callable[[int, Outcome], None]
-    escalate: Callable[[int, Pool], None]
+    def __init__(
+        self,
+        target: Target,
+        laplace: Proposal,
+        modes: Indices,
+        rng: np.random.Generator,
+        ess: int,
+        monitor: Monitor,
+        keep: Callable[[Outcome], None],
+    ) -> None:
+        self.target, self.modes, self.rng = target, modes, rng
+        self.ess, self.monitor, self.keep = ess, monitor, keep
+        self._is_costly = not target.batched or target.size >= 20_000
+        self._breadth = _breadth(laplace, modes)
+        count = round(min(640, ess // 2) * self._breadth**0.5) // 32 * 32
+        monitor.stage("testing the proposal", count)
+        self.pool = Pool.of(laplace, laplace.draw(target, rng, count))
+        self._cost = self.pool.cost()
 
-    def pilot(self, target: Target, proposal: Proposal, modes: Indices) -> Group:
-        count = round(min(640, self.ess // 2) * _breadth(proposal, modes) ** 0.5) // 32 * 32
-        self.monitor.stage("testing the proposal", count)
-        pool = Pool.of(proposal, proposal.draw(target, self.rng, count))
-        return Group(target, np.arange(target.sources), modes, pool)
+    @property
+    def laplace_serves(self) -> bool:
+        return self._cost < _ACCEPTED_COSTS[0]
 
-    def run(self, piloted: Group) -> None:
-        self._choose(piloted, 0)
+    def run(self) -> bool:
+        """Whether it reached a final outcome. If not, ``pool`` holds what it has learned."""
+        for rounds, accepted in enumerate(_ACCEPTED_COSTS):
+            if np.isinf(self.pool.log_evidence[0]):
+                break
+            is_ready, probe = self._cost < accepted, None
+            if is_ready and rounds:
+                probe = self._probe(self.pool.lesson(self._breadth))
+                _, gap = probe.gaps(self.target, self.pool.proposals[-1], self.pool.log_evidence)
+                is_ready = bool(gap[0] < TOLERATED_GAP)
+            if is_ready and self._sample():
+                return True
+            if accepted != _ACCEPTED_COSTS[-1]:
+                self._adapt(rounds, None if is_ready else probe)
+        return False
 
-    def _choose(self, group: Group, rounds: int) -> None:
-        """Sample where the newest proposal is good enough, and adapt elsewhere."""
-        cost = group.pool.cost()
-        ready = (cost < _ACCEPTED_COSTS[rounds]) & np.isfinite(group.pool.log_evidence)
-        probe = None
-        if rounds and ready.any():
-            probe = self._probe(group, group.pool.lesson(group.breadth))
-            _, gap = probe.gaps(group.target, group.pool.proposals[-1], group.pool.log_evidence)
-            ready &= gap < TOLERATED_GAP
-        if len(rows := np.flatnonzero(ready)):
-            self._sample(group.take(rows), cost[rows], rounds)
-        if len(rows := np.flatnonzero(~ready)):
-            self._adapt(group.take(rows), rounds, probe and select(probe, rows))
+    def _probe(self, lesson: Lesson) -> Probe:
+        walks = round((128 if self._is_costly else _WALKS) * self._breadth**0.5)
+        return probe_tails(self.target, lesson, self.pool.proposals[-1], self.rng, walks=walks)
 
-    def _probe(self, group: Group, lesson: Lesson) -> Probe:
-        walks = (128 if _is_costly(group.target) else _WALKS) * group.breadth**0.5
-        return probe_tails(
-            group.target, lesson, group.pool.proposals[-1], self.rng, walks=round(walks)
-        )
-
-    def _adapt(self, group: Group, rounds: int, probe: Probe | None = None) -> None:
-        target, sources, modes, pool = group
-        if rounds + 1 == len(_ACCEPTED_COSTS) or np.isinf(pool.log_evidence).any():
-            for row, source in enumerate(sources):
-                self.escalate(int(source), pool.take(np.array([row])))
-            return
-        count = group.breadth * max(min(self.ess // 2, 1000), 150 * target.dimension)
+    def _adapt(self, rounds: int, probe: Probe | None) -> None:
+        target, pool = self.target, self.pool
+        count = self._breadth * max(min(self.ess // 2, 1000), 150 * target.dimension)
         count = 32 * math.ceil(count / 32)
         self.monitor.stage("adapting the proposal", count)
-        lesson = pool.lesson(group.breadth)
-        if probe is None and (rounds or not _is_costly(target)):
-            probe = self._probe(group, lesson)
+        lesson = pool.lesson(self._breadth)
+        if probe is None and (rounds or not self._is_costly):
+            probe = self._probe(lesson)
         if probe is not None:
             lesson = probe.added_to(lesson)
         split = rounds in _SPLITS_AFTER
-        proposal = learn(target, pool.proposals[-1], modes, lesson, self.rng, split=split)
-        pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
-        self._choose(group._replace(pool=pool), rounds + 1)
+        proposal = learn(target, pool.proposals[-1], self.modes, lesson, self.rng, split=split)
+        self.pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
+        self._cost, self._breadth = self.pool.cost(), _breadth(proposal, self.modes)
 
-    def _sample(self, group: Group, cost: Floats, rounds: int) -> None:
-        """Run chains on a frozen proposal. Its own pilot draws are the first offers."""
-        target, pool = group.target, group.pool
+    def _sample(self) -> bool:
+        """Run chains on the frozen proposal. Its own pilot draws are the first offers."""
+        target, pool = self.target, self.pool
         chains = 4 if self.ess < 1000 else 8
         proposal, offers, blend = pool.proposals[-1], pool.batches[-1], pool.blend
         first = resample(normalised(blend.log_weight), chains, self.rng)
         state = blend._replace(log_proposal=pool.log_proposals[:, -1]).pick(first)
         pilot = offers.log_density.shape[1]
         margin = 1.05 + 0.04 * math.log(target.dimension) + 2 / math.sqrt(self.ess)
-        wanted = planned = margin * self.ess * _most_of(cost)
-        piece = _COSTLY_PIECE if _is_costly(target) else math.inf
+        wanted = planned = margin * self.ess * self._cost
+        piece = _COSTLY_PIECE if self._is_costly else math.inf
         self.monitor.stage("sampling", round(wanted) - pilot)
         trace = None
         while True:
             length = offers.log_density.shape[1]
             more = max(1, math.ceil(min(wanted - length, piece) / (2 * chains))) * 2 * chains
-            fresh = proposal.draw(group.target, self.rng, more)
+            fresh = proposal.draw(target, self.rng, more)
             offers, length = join([offers, fresh], axis=-1), length + more
             steps = independent_steps(state, offers if trace is None else fresh, self.rng)
             trace = steps if trace is None else join([trace, steps], axis=-1)
             state = select(trace, np.s_[..., -1])
-            lack, doubted = self._judge(group, offers, trace)
-            if length < wanted and (lack > 1).all():
+            lack, is_doubted = self._judge(offers, trace)
+            if length < wanted and lack > 1:
                 continue
-            # Rather than try again and hope, learn from the very draws that failed.
-            doubted |= lack * length > _LONGEST_RUN * max(planned, 1000)
-            if len(rows := np.flatnonzero(doubted)):
-                failed = group.take(rows)
-                unpooled = select(offers, np.s_[rows, ..., pilot:])
-                seen = failed.pool.with_draws(failed.target, unpooled)
-                self._adapt(failed._replace(pool=seen), rounds)
-            if not len(rows := np.flatnonzero((lack > 1) & ~doubted)):
-                return
-            wanted = length * (_most_of(lack[rows]) + 0.06)
-            group = group.take(rows)
-            proposal, offers = select(proposal, rows), select(offers, rows)
-            trace, state = select(trace, rows), select(state, rows)
+            if is_doubted or lack * length > _LONGEST_RUN * max(planned, 1000):
+                # Rather than try again and hope, learn from the very draws that failed.
+                self.pool = pool.with_draws(target, select(offers, np.s_[..., pilot:]))
+                return False
+            if lack <= 1:
+                return True
+            wanted = length * (lack + 0.06)
 
-    def _judge(self, group: Group, offers: Batch, trace: Batch) -> tuple[Floats, Mask]:
-        """Hand over each outcome. Returns how much its chains must grow, and any doubt."""
-        count, chains, steps = trace.log_density.shape
-        shown = group.target.present(trace.points)
+    def _judge(self, offers: Batch, trace: Batch) -> tuple[float, bool]:
+        """Hand over the outcome. Returns how much the chains must grow, and any doubt."""
+        _, chains, steps = trace.log_density.shape
+        shown = self.target.present(trace.points)[0]
         mixed = mixing(shown)
         lack = np.maximum(shortfall(mixed, self.ess), np.where(mixed.rhat < LARGEST_RHAT, 0, 1.25))
-        lack = lack.max(axis=1)
         log_weight = offers.log_weight
-        doubted = misses_a_tail(offers.points, log_weight)
-        efficiency = np.fmax(mixed.bulk_ess.min(axis=1) / (chains * steps), 0.01)
-        offered = log_weight.reshape(count, steps, chains).mT
-        log_evidence, error = bridge(offered, trace.log_weight, efficiency)
-        for row, source in enumerate(group.sources.tolist()):
-            findings = (Finding(Fault.FEW_DRAWS),) if lack[row] > 1 or doubted[row] else ()
-            outcome = Outcome(shown[row], findings, float(log_evidence[row]), float(error[row]))
-            self.keep(source, outcome)
-        return lack, doubted
+        is_doubted = bool(misses_a_tail(offers.points, log_weight)[0])
+        efficiency = float(np.fmax(mixed.bulk_ess.min() / (chains * steps), 0.01))
+        evidence = bridge(log_weight.reshape(steps, chains).T, trace.log_weight[0], efficiency)
+        findings = (Finding(Fault.FEW_DRAWS),) if lack.max() > 1 or is_doubted else ()
+        self.keep(Outcome(shown, findings, *evidence))
+        return float(lack.max()), is_doubted
 
 
 def _breadth(proposal: Proposal, modes: Indices) -> float:
+    """Roughly how many modes share the draws, up to as many as can be afforded."""
     if not modes.any():
         return 1.0
-    weights = normalised(proposal.laplace.log_weight)
-    by_mode = np.zeros_like(weights)
-    np.add.at(by_mode, (np.arange(len(modes))[:, None], modes), weights)
-    return float(min(effective_count(by_mode).mean(), _MOST_BREADTH))
-
-
-def _is_costly(target: Target) -> bool:
-    return not target.batched or target.size >= 20_000
-
-
-def _most_of(needs: Floats) -> float:
-    """A need that covers most sources; the others get an extension."""
-    return float(np.sort(needs)[4 * len(needs) // 5])
+    by_mode = np.bincount(modes[0], normalised(proposal.laplace.log_weight[0]))
+    return float(min(effective_count(by_mode), _MOST_BREADTH))

@@ -51,13 +51,13 @@ def as_peaks(summits: Summits, started: Mask, *, hits: float, mirrored: bool = F
     return Peaks(point, value, gradient, root, converged, log_mass, hits * started, flags)
 
 
-def merge(target: Target, parts: list[Peaks]) -> Peaks:
-    """Keep one of each peak that could matter, and add up its hits."""
+def merge(target: Target, parts: list[Peaks], depth: float | None = None) -> Peaks:
+    """Keep one of each peak that could matter, or is within ``depth``, and add up its hits."""
     peaks = join(parts, axis=1)
     if target.unranged.any():
         ignored = _is_ignored(target, peaks)
         peaks = peaks._replace(log_mass=np.where(ignored, -np.inf, peaks.log_mass))
-    left = peaks.log_mass > peaks.log_mass.max(axis=1, keepdims=True) - _NEGLIGIBLE
+    left = peaks.log_mass > peaks.log_mass.max(axis=1, keepdims=True) - (depth or _NEGLIGIBLE)
     # The highest peak stays too, however light: it is the best fit.
     left |= (peaks.value == peaks.value.max(axis=1, keepdims=True)) & (peaks.log_mass > -np.inf)
     sources = np.arange(len(left))

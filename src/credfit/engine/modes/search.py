@@ -1,12 +1,14 @@
 """Find every mode that matters, by climbing from more and more starts."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import diagonal_of, gather, select, times
+from credfit.engine.algebra import column_norms, diagonal_of, gather, select, times
 from credfit.engine.modes.climb import Ascent, climb
+from credfit.engine.modes.draft import Draft
 from credfit.engine.modes.peaks import MOST_PEAKS, Peaks, as_peaks, group_peaks, merge
 from credfit.engine.modes.scouting import scout
 from credfit.engine.modes.symmetry import find_mirrors
@@ -23,6 +25,9 @@ _STARTS_PER_MODE = 32
 _STARTS_IF_POOR = 128  # a fit that is poor is the best sign of a better one elsewhere
 _MATTERS = 0.005  # a mode's share of the mass
 _REFINED = 16  # the heaviest peaks, which get as many iterations as they need
+_SCOUTED_IN_FULL = 4000  # data values; with more, too few scouts could be afforded
+_UNANIMOUS = 0.7  # of the starts
+_IDENTIFIED = 0.15  # a deviation over the prior's extent
 
 
 class Search:
@@ -37,14 +42,16 @@ class Search:
         self._starts = np.zeros(target.sources)
         self._mirrored_value = np.full(target.sources, -np.inf)
         self._oversampling, self._is_exhausted = 1, False
-        dimension = target.dimension
-        per_call = target.size if target.batched else max(target.size, 2000)
+        dimension, per_call = target.dimension, _cost(target)
         per_step = 3 if target.has_residuals and target.batched else dimension + 1
         self._most_starts = int(np.clip(2**21 / (per_call * per_step), 64, _MOST_STARTS))
         # Without errors, the commonest peak may be a poor fit that nothing gives away.
         self._starts_if_unsure = 64 if target.has_residuals and per_call <= 1000 else 0
-        self._scouts = int(np.clip(effort * min(1.5e6 / per_call, 60_000), 400, None))
         self._effort = effort
+
+    @cached_property
+    def _draft(self) -> Draft:
+        return Draft(self.target, self.rng)
 
     def run(self) -> Peaks:
         """Search until each source is settled. A source with no density has log_mass -inf."""
@@ -53,7 +60,7 @@ class Search:
         count, scouted = _FIRST_STARTS, target.single_peaked
         peaks = self._explore(going, count, first=True)
         for _ in range(_MOST_ROUNDS):
-            adequacy = target.adequacy(peaks.point[:, 0], peaks.value[:, 0])
+            adequacy = self._adequacy(peaks)
             going = self._needs_starts(going, peaks, adequacy)
             doubtful = going | ((adequacy < 1) & (not scouted))
             if not doubtful.any():
@@ -74,6 +81,17 @@ class Search:
             going |= doubtful & _has_changed(before, peaks.log_mass)
         self.peaks = self._within_walls(self._refine(peaks))
         return self.peaks
+
+    def _adequacy(self, peaks: Peaks) -> Floats:
+        """Where the errors are fitted, chi-square says nothing, so ask for more of the rest."""
+        target, top = self.target, peaks.point[:, 0]
+        adequacy = target.adequacy(top, peaks.value[:, 0])
+        is_plain = (adequacy == 0) & (peaks.hits[:, 0] >= _UNANIMOUS * np.maximum(self._starts, 1))
+        if not (is_plain.any() and target.has_residuals):
+            return adequacy
+        spread = column_norms(np.linalg.inv(peaks.root[:, 0]).mT) / target.extent(top)
+        is_plain &= ((spread < _IDENTIFIED) | target.linear).all(axis=1)
+        return np.where(is_plain & target.leaves_no_pattern(top), 1.0, adequacy)
 
     def _needs_starts(self, going: Mask, peaks: Peaks, adequacy: Floats) -> Mask:
         going = going & ~self._is_settled(peaks, adequacy)
@@ -97,9 +115,25 @@ class Search:
     def absorb(self, starts: Floats, *, hits: float = 1, mirrored: bool = False) -> Peaks:
         """Climb from (sources, coordinates, count), where not NaN, and merge what is found."""
         found = self._climb(starts, self._ascent, hits=hits, mirrored=mirrored)
-        self.peaks = merge(self.target, [found] if self.peaks is None else [self.peaks, found])
         if hits:
             self._starts += (found.value > -np.inf).sum(axis=1)
+        return self._merge(found)
+
+    def _absorb_by_draft(self, starts: Floats) -> Peaks:
+        """``absorb``, with most of the way climbed on the draft if there is one."""
+        alive = starts[0].T[~np.isnan(starts[0, 0])]
+        if (drafted := self._draft.summits(alive, self._ascent, self.peaks)) is None:
+            return self.absorb(starts)
+        summits, count = drafted
+        self._starts += count
+        if not summits.hits.size or summits.log_mass[0, 0] == -np.inf:
+            return self.peaks or summits
+        ascent = replace(self._ascent, warm=True)
+        found = self._climb(summits.point.mT, ascent, hits=0, mirrored=False)
+        return self._merge(found._replace(hits=summits.hits))
+
+    def _merge(self, found: Peaks) -> Peaks:
+        self.peaks = merge(self.target, [found] if self.peaks is None else [self.peaks, found])
         return self.peaks
 
     def _climb(self, starts: Floats, ascent: Ascent, *, hits: float, mirrored: bool) -> Peaks:
@@ -118,7 +152,9 @@ class Search:
                 starts, (-target.log_density(starts) == np.inf).argsort(axis=1)[:, :count]
             )
         before = self._starts.copy()
-        peaks = self.absorb(np.where(wanted[:, None, None], starts, np.nan))
+        if first and self._draft.is_thinned and not np.isnan(target.hint).all():
+            self.absorb(starts[..., :1], hits=0)  # it may point at what few points do not show
+        peaks = self._absorb_by_draft(np.where(wanted[:, None, None], starts, np.nan))
         if ((self._starts - before)[wanted] < count / 2).any():  # much of the prior is excluded
             most = 2**24 // (count * max(target.size, target.dimension)) if target.batched else 8
             self._is_exhausted = target.batched and self._oversampling >= most
@@ -130,10 +166,22 @@ class Search:
         if not len(rows):
             return peaks
         starts = np.full((len(wanted), self.target.dimension, count), np.nan)
-        starts[rows] = scout(
-            self.target.take(rows), select(peaks, rows), self.rng, self._scouts, count
-        )
-        return peaks if np.isnan(starts).all() else self._reflect(self.absorb(starts))
+        target, known, draft = self.target, select(peaks, rows), self._draft
+        if draft.is_thinned and draft.peaks is not None and target.size > _SCOUTED_IN_FULL:
+            target, known = draft.target, draft.peaks
+        evaluations = self._scouts(target)
+        if target is draft.target:
+            target, absorb = draft.coarse(known, evaluations), self._absorb_by_draft
+        else:
+            target, absorb = (
+                target.coarse(peaks.point[0, 0], peaks.root[0, 0], self.rng),
+                self.absorb,
+            )
+        starts[rows] = scout(target.take(rows), known, self.rng, evaluations, count)
+        return peaks if np.isnan(starts).all() else self._reflect(absorb(starts))
+
+    def _scouts(self, target: Target) -> int:
+        return int(np.clip(self._effort * min(1.5e6 / _cost(target), 60_000), 400, None))
 
     def _reflect(self, peaks: Peaks) -> Peaks:
         """Add the mirror images of a heaviest peak that is new."""
@@ -215,6 +263,11 @@ class Search:
         root = np.concatenate([root[:, None], peaks.root[:, 1:]], axis=1)
         order = np.arange(len(root))[:, None], (-log_mass).argsort(axis=1, kind="stable")
         return select(peaks._replace(root=root, log_mass=log_mass), order)
+
+
+def _cost(target: Target) -> int:
+    """Of one evaluation, in data values."""
+    return target.size if target.batched else max(target.size, 2000)
 
 
 def _has_changed(before: Floats, after: Floats) -> Mask:

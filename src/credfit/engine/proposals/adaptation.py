@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats
 from credfit.engine.algebra import effective_count, join, log_sum, normalised, select
 from credfit.engine.proposals.learning import Lesson
 from credfit.engine.proposals.proposal import Batch, Proposal
@@ -16,7 +16,7 @@ _SOFTENINGS = (0.7, 0.5, 0.35, 0.2, 0.1, 0.03, 0.01, 1e-3, 1e-5)
 
 
 class Pool(NamedTuple):
-    """Draws, weighted as if they came from the blend of all their proposals."""
+    """One source's draws, weighted as if they came from the blend of all their proposals."""
 
     proposals: list[Proposal]
     batches: list[Batch]
@@ -53,34 +53,25 @@ class Pool(NamedTuple):
         blend = join([self.blend, batch], axis=-1)._replace(log_proposal=log_blend)
         return Pool(self.proposals, batches, table, blend)
 
-    def take(self, sources: Indices) -> "Pool":
-        return Pool(
-            [select(proposal, sources) for proposal in self.proposals],
-            [select(batch, sources) for batch in self.batches],
-            self.log_proposals[sources],
-            select(self.blend, sources),
-        )
-
     @property
     def log_evidence(self) -> Floats:
         result: Floats = log_sum(self.blend.log_weight) - np.log(self.blend.log_density.shape[1])
         return result
 
-    def cost(self) -> Floats:
+    def cost(self) -> float:
         """The autocorrelation time that chains on the newest proposal would have.
 
         A chain leaves a point with a chance that follows from the weights alone. Draws from
         other rounds count, so a proposal cannot look good by never reaching a tail.
         """
-        log_weight = self.blend.log_weight
-        log_ratio = self.log_proposals[:, -1] - self.blend.log_density + self.log_evidence[:, None]
+        log_weight = self.blend.log_weight[0]
+        log_ratio = self.log_proposals[0, -1] - self.blend.log_density[0] + self.log_evidence
         ratios = np.exp(np.fmax(np.fmin(log_ratio, 50), -50))  # proposal over posterior
-        order = np.arange(len(ratios))[:, None], ratios.argsort(axis=1)
+        order = ratios.argsort()
         ratios, weights = ratios[order], normalised(log_weight)[order]
-        rest = np.maximum(1 - weights.cumsum(axis=1), 0)
-        leaves = (weights * ratios).cumsum(axis=1) + ratios * rest
-        cost: Floats = np.vecdot(weights, 2 / np.minimum(leaves + 1e-30, 1)) - 1
-        return cost
+        rest = np.maximum(1 - weights.cumsum(), 0)
+        leaves = (weights * ratios).cumsum() + ratios * rest
+        return float(weights @ (2 / np.minimum(leaves + 1e-30, 1))) - 1
 
     def lesson(self, modes: float) -> Lesson:
         """The weighted draws, with the weights softened where too few would carry them."""

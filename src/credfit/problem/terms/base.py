@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
+from credfit.arrays import Floats, Indices, Mask
 from credfit.engine.differences import Expansion
 from credfit.errors import InputError
 from credfit.noise.base import ANY
@@ -16,6 +16,7 @@ from credfit.problem.model import Model
 from credfit.problem.parameters import Parameters
 from credfit.problem.part import Part
 from credfit.problem.points import Points
+from credfit.problem.predictors import arrays_in
 from credfit.problem.signature import Signature
 from credfit.units import conversion
 
@@ -43,6 +44,8 @@ class Term(ABC):
     log_concave = False  # in the model's output
     additive = False  # the search may solve for linear parameters
     approximate = False
+    has_curve = True  # the model is needed at the data's own x, and nowhere else
+    is_quadratic = False  # the likelihood follows from a fixed sum of squared residuals
     least_rows = 1
     tuning: Any = None  # plain values that a run settles, and a saved result must keep
 
@@ -58,9 +61,33 @@ class Term(ABC):
         if fixed := {name: found.factor for name, found in inputs.items() if found.slot is None}:
             self.points = self.points._replace(settings={**self.points.settings, **fixed})
 
-    @abstractmethod
     def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
         """(rows,); NaN where the model is."""
+        return self.of_curve(self.curve(values, sources), values, sources)
+
+    @abstractmethod
+    def of_curve(self, curve: Floats, values: Floats, sources: Indices | None) -> Floats:
+        """``log_likelihood``, given what ``curve`` returned."""
+
+    def whitened(self, vectors: Floats) -> Floats:
+        """If ``is_quadratic``: (rows, points), in units whose squares ``of_squares`` takes."""
+        raise NotImplementedError
+
+    def of_squares(self, squares: Floats, values: Floats) -> Floats:
+        """If ``is_quadratic``: ``log_likelihood``, given the sums of squared residuals."""
+        raise NotImplementedError
+
+    def weights(self, curve: Floats, values: Floats) -> Floats:
+        """Roughly one over each point's noise, for one curve and its column of values."""
+        points = self._points(values[..., None], None)
+        spread = points.noise.spread(curve[None], **points.settings)
+        weights: Floats = 1 / np.broadcast_to(spread, (1, len(curve)))[0]
+        return weights
+
+    def function_at(self, chosen: Indices, values: Floats, expected: Floats) -> Model | None:
+        """The model at some of the points in use, if that gives what is expected there."""
+        outputs = chosen if isinstance(self._picks, slice) else self._picks[chosen]
+        return self.function.at_outputs(outputs, values, expected)
 
     @abstractmethod
     def linearise(
@@ -95,6 +122,27 @@ class Term(ABC):
             return 0.0
         squares = np.nansum(self.residuals(values, sources) ** 2, axis=1)
         return judged(squares / noise.mean_square, self.points.at(sources).count)
+
+    def leaves_no_pattern(self, values: Floats, sources: Indices | None) -> Mask:
+        """Whether the model explains most of y, and neighbouring residuals are unrelated."""
+        points, predictors = self.points.at(sources), arrays_in(self.dataset.x)
+        misfit = np.nan_to_num(points.masked(points.y - self.predict(values, sources)))
+        varied = points.masked(
+            points.y - (points.masked(points.y).sum(-1) / points.count)[..., None]
+        )
+        # Few points could hide a pattern, so there the model must explain more.
+        most = np.minimum(0.5, points.count / 50) * np.vecdot(varied, varied)
+        scores = np.nan_to_num(self.residuals(values, sources))
+        if len(predictors) == 1 and predictors[0].size == self.dataset.layout.size:
+            scores = scores[:, predictors[0].ravel()[self.dataset.layout.used].argsort()]
+        likeness = np.vecdot(scores[:, 1:], scores[:, :-1]) / np.vecdot(scores, scores)
+        is_random = (likeness < 1.5 / np.sqrt(points.count)) & (np.abs(scores).max(axis=1) < 5)
+        result: Mask = is_random & (np.vecdot(misfit, misfit) < most)
+        return result
+
+    def thinned(self, share: float, values: Floats, rng: np.random.Generator) -> Self:
+        """With about this share of the points if they stand alone, as tested at ``values``."""
+        return self
 
     def refine(self, values: Floats, sources: Indices | None, tolerance: float) -> bool:
         return False

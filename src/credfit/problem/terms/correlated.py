@@ -75,14 +75,26 @@ class Correlated(Term):
         self._whitening = self.dataset.whitening
         self._is_grouped = self._whitening is None and bool(calibration and calibration.is_grouped)
         self.log_concave = self.additive = calibration is None
+        self.is_quadratic = calibration is None and not self.fitted
         self.size *= 1 if self._is_grouped else 1 + len(self._loadings) // 2
         is_shared = self._whitening is not None and self._whitening.matrix.ndim == 2
         self.least_rows = min(_LEAST_ROWS, 2**22 // self.size) if is_shared else 1
         if self._whitening is not None and not is_shared:
             self.size *= count
 
-    def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
-        return self._log_likelihood(self._frame(values, sources), self._model(values, sources))
+    def of_curve(self, curve: Floats, values: Floats, sources: Indices | None) -> Floats:
+        model = self._calibrated(curve, values[..., None])
+        return self._log_likelihood(self._frame(values, sources), model)
+
+    def whitened(self, vectors: Floats) -> Floats:
+        return self._frame(np.empty((0, 1)), None).forward(vectors[:, None])[:, 0]
+
+    def of_squares(self, squares: Floats, values: Floats) -> Floats:
+        result: Floats = self._frame(values, None).log_height - 0.5 * squares
+        return result
+
+    def weights(self, curve: Floats, values: Floats) -> Floats:
+        return np.sqrt(_precisions(self._frame(values, None)))[0]
 
     def _log_likelihood(self, frame: _Frame, model: Floats) -> Floats:
         offsets = frame.offsets(model)
@@ -137,10 +149,8 @@ class Correlated(Term):
     def pointwise(self, values: Floats, sources: Indices | None) -> Floats:
         frame = self._frame(values, sources)
         spreads, gains, _, left = self._solve(frame, self._model(values, sources))
-        precision = frame.weight**2
-        if frame.whitening is not None:
-            precision = (precision[:, None] @ frame.whitening.matrix**2)[:, 0]
-        precision = precision - (frame.backward(spreads) * frame.backward(gains)).sum(axis=1)
+        absorbed = (frame.backward(spreads) * frame.backward(gains)).sum(axis=1)
+        precision = _precisions(frame) - absorbed
         pull = frame.backward(left[:, None])[:, 0]
         terms = 0.5 * (np.log(precision) - pull * pull / precision) - LOG_ROOT_TAU
         masked: Floats = frame.points.masked(terms)
@@ -188,6 +198,14 @@ class Correlated(Term):
         gains = np.linalg.inv(_plus_identity(spreads)[0]) @ spreads
         components = times(gains, offsets)
         return _Solution(spreads, gains, components, offsets - times(spreads.mT, components))
+
+
+def _precisions(frame: _Frame) -> Floats:
+    """The diagonal of the inverse covariance, apart from calibration."""
+    if frame.whitening is None:
+        return frame.weight**2
+    diagonal: Floats = ((frame.weight**2)[:, None] @ frame.whitening.matrix**2)[:, 0]
+    return diagonal
 
 
 def _plus_identity(rows: Floats) -> tuple[Floats, Any]:

@@ -19,26 +19,33 @@ from credfit.problem.terms.independent import Independent
 class LeastSquares(Independent):
     """Gaussian errors and nothing else. They are known, or all equal to the fitted ``scatter``."""
 
+    is_quadratic = True
+
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         super().__init__(part, signature, parameters)
-        y, self.scatter = self.points.y, None
+        self.scatter: int | None = None
         if self.fitted:
-            self.scatter, sd = self.fitted["sd"]
+            self.scatter, unit = self.fitted["sd"]
             # Residuals below this are rounding, not noise.
-            self.least_scatter = max(8 * EPSILON * float(np.abs(y).max()) / sd, 1e-150)
-        else:
-            sd = self.points.settings["sd"]
-        self._sd = sd if np.ndim(sd) else np.full(y.shape[-1], sd)
+            largest = float(np.abs(self.points.y).max())
+            self.least_scatter = max(8 * EPSILON * largest / unit, 1e-150)
         self.use(self.points)
 
     def use(self, points: Points) -> None:
         self.points, self._count = points, points.count
-        self._weight = points.masked(1 / self._sd)
-        self._log_height = points.masked(-LOG_ROOT_TAU - np.log(self._sd)).sum(axis=-1)
+        sd = self.fitted["sd"].factor if self.fitted else points.settings["sd"]
+        sd = sd if np.ndim(sd) else np.full(points.y.shape[-1], sd)
+        self._weight = points.masked(1 / sd)
+        self._log_height = points.masked(-LOG_ROOT_TAU - np.log(sd)).sum(axis=-1)
 
-    def log_likelihood(self, values: Floats, sources: Indices | None) -> Floats:
-        residuals = self._unscaled_residuals(self.curve(values, sources), sources)
-        squares = np.einsum("ij,ij->i", residuals, residuals)
+    def of_curve(self, curve: Floats, values: Floats, sources: Indices | None) -> Floats:
+        residuals = self._unscaled_residuals(curve, sources)
+        return self.of_squares(np.einsum("ij,ij->i", residuals, residuals), values, sources)
+
+    def whitened(self, vectors: Floats) -> Floats:
+        return vectors * self._weight
+
+    def of_squares(self, squares: Floats, values: Floats, sources: Indices | None = None) -> Floats:
         scale = None if self.scatter is None else values[self.scatter]
         return np.where(squares < np.inf, self._from_squares(squares, sources, scale), np.nan)
 

@@ -57,6 +57,7 @@ class _Branches(NamedTuple):
 
 class UncertainX(Independent):
     approximate = True
+    has_curve = False
 
     def __init__(self, part: Part, signature: Signature, parameters: Parameters) -> None:
         super().__init__(part, signature, parameters)
