@@ -12,7 +12,7 @@ from checks import ERRORS, X, Y, exact_line, line
 from scipy import optimize, stats
 
 import credfit as cf
-from credfit.checks.frequentist import maximum
+from credfit.checks.frequentist import optimum
 from validation.problems import nist
 from validation.problems.nist_models import MODELS
 
@@ -61,7 +61,7 @@ def test_the_direct_route_agrees_with_the_engine(errors, monkeypatch):
         return cf.maximum_likelihood(decay, T, y, errors, start=start, bounds={"a": (0, 50)})
 
     direct = fit()
-    monkeypatch.setattr(maximum, "direct_maximum", lambda *_: None)
+    monkeypatch.setattr(optimum, "direct_maximum", lambda *_: None)
     engine = fit()
     assert engine._maximum.target.is_prepared and not direct._maximum.target.is_prepared
     assert direct.values == pytest.approx(engine.values, rel=1e-6)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from credfit.arrays import Mask
-from credfit.checks.frequentist.maximum import Maximum, maximise
+from credfit.checks.frequentist.maximum import Maximum
+from credfit.checks.frequentist.optimum import maximise
 from credfit.checks.frequentist.statement import state_likelihood
 from credfit.errors import InputError, NotConverged
 from credfit.fitting.wording import left_out_note

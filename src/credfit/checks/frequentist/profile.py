@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from credfit.arrays import Floats
+from credfit.checks.frequentist.maximum import Maximum
 from credfit.checks.frequentist.refit import refit
-
-if TYPE_CHECKING:
-    from credfit.checks.frequentist.maximum import Maximum
 
 _GROWTH = 8.0
 _FARTHEST = 1e7  # errors; a profile that is still level there never rises
@@ -20,7 +17,7 @@ _FARTHEST_LOGARITHM = 40.0
 class Profiler:
     """One coordinate's profile. Each fit starts from the nearest one before it."""
 
-    def __init__(self, maximum: "Maximum", row: int) -> None:
+    def __init__(self, maximum: Maximum, row: int) -> None:
         self.maximum, self.row = maximum, row
         self.held = np.arange(len(maximum.point)) == row
         self.origin = float(maximum.point[row])

@@ -93,8 +93,7 @@ def nested_ratios(
     full: Maximum, simple: Maximum, count: int, rng: np.random.Generator
 ) -> Iterator[Floats]:
     """Simulate from the simpler model, and fit both."""
-    names, own_names = simple.target.parameters.names, full.target.parameters.names
-    is_extra = np.array([name not in names for name in own_names]) & ~full.target.linear
+    is_extra = full.beyond(simple) & ~full.target.linear
     truth = simple.values(simple.point[None])[:, 0]
     for replicas in simple.target.simulations(truth, count, rng):
         sets, own_sets = simple.target.given(replicas), full.target.given(replicas)

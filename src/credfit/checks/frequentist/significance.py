@@ -87,11 +87,9 @@ def nested_p_value(
     p_value = theoretical_tail(target, statistic, dof)
     if simulate is None:
         # Other extra parameters may be on a bound, or mean nothing, in the simpler model.
-        names = simple.target.parameters.names
-        extra = np.array([name not in names for name in target.parameters.names])
         is_open = np.isinf(target.low[0]) & np.isinf(target.high[0])
         is_alike = (target.scale is None) == (simple.target.scale is None)
-        is_regular = is_alike and (target.linear & is_open)[extra].all()
+        is_regular = is_alike and (target.linear & is_open)[full.beyond(simple)].all()
         simulate = not (is_regular and (target.is_normal or target.points >= MANY_POINTS))
     if not simulate:
         return Tested(statistic, dof, p_value, p_value, 0)
