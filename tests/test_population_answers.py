@@ -226,15 +226,21 @@ def test_a_phase_at_the_seam_is_like_any_other(shared):
     assert post.summary().loc["phase", "sd"] == pytest.approx(turned["turned"].std(), rel=0.01)
 
 
-@pytest.mark.parametrize("fixed", [{}, {"mean_a": 1.5, "sd_b": 2.0, "corr_a_b": -0.3}])
-def test_without_data_the_draws_follow_the_hyperpriors(fixed):
+NARROW = {"mean_a": stats.norm(1.5, 1e-4), "corr_a_b": stats.uniform(-0.3, 1e-4)}
+
+
+@pytest.mark.parametrize(
+    ("fixed", "narrow"),
+    [({}, {}), ({"mean_a": 1.5, "sd_b": 2.0, "corr_a_b": -0.3}, {}), ({}, NARROW)],
+)
+def test_without_data_the_draws_follow_the_hyperpriors(fixed, narrow):
     wanted = {
         "mean_a": stats.uniform(1, 1),
         "mean_b": stats.norm(3, 0.2),
         "sd_a": stats.uniform(0.8, 0.6),
         "sd_b": stats.lognorm(0.2, scale=2),
         "corr_a_b": stats.uniform(-0.4, 1),
-    }
+    } | narrow
     priors = {"a": (0, 6), "b": LogNormal(3, 1), "sd_b": LogNormal(2, 0.2)}
     pop = fit(line, X, np.zeros((4, 4)), 1e6, priors=wanted | priors | fixed, population=["a", "b"])
     truth = Truth(

@@ -13,9 +13,11 @@ from credfit.errors import InputError
 from credfit.priors import Prior
 from credfit.priors.adapters import InValues
 from credfit.problem.hierarchy.moments import correlation_series, sloped, summed
-from credfit.problem.hierarchy.pins import Pins
+from credfit.problem.hierarchy.pins import Narrow, Pins
 from credfit.problem.hierarchy.scales import Scale
 from credfit.units import conversion
+
+_NARROW = 0.5  # a prior's width, in errors of its moment
 
 
 def hyper_names(members: Sequence[str]) -> list[str]:
@@ -39,7 +41,7 @@ class Given:
                 f"the prior of {name!r} has infinite weight near zero, which no data overcome; "
                 "give it a lower end above zero"
             )
-        self.name, self._prior = name, InValues(prior) if prior.logarithmic else prior
+        self._prior = InValues(prior) if prior.logarithmic else prior
         self._factor = conversion(prior.unit, unit, f"the prior of {name!r}")
 
     def log_density(self, values: Floats) -> Floats:
@@ -53,11 +55,19 @@ class Given:
             return self._factor * np.quantile(draws, np.linspace(0.05, 0.95, 5))
         return np.empty(0)
 
+    @property
+    def width(self) -> float:
+        return self._factor * self._prior.width
+
+    def as_narrow(self) -> Narrow:
+        values = self.typical()
+        return Narrow(Scale.of(self._prior, values), self._factor, float(np.median(values)))
+
 
 class Hyperprior:
     """By default, on the unbounded scale: standard normal means, half-normal spreads, and
     correlation matrices all alike. A prior in ``given``, or a number in ``fixed``, takes the
-    place of one of those.
+    place of one of those. ``errors`` are roughly how well the data alone would settle each moment.
     """
 
     def __init__(
@@ -66,28 +76,35 @@ class Hyperprior:
         given: Mapping[str, Given],
         fixed: Mapping[str, float],
         freedom: float | None,
+        errors: Floats,
     ) -> None:
         self._scales, self._freedom, count = list(scales.values()), freedom, len(scales)
         self._names = names = hyper_names(list(scales))
-        self.pins = Pins(self._scales, np.array([fixed.get(n, np.nan) for n in names]), freedom)
-        own = [given.get(name) for name in names]
+        own, narrow = [given.get(name) for name in names], {}
+        for index, prior in enumerate(own):
+            if prior is not None and prior.width < _NARROW * errors[index]:
+                own[index], narrow[index] = None, prior.as_narrow()
+        numbers = np.array([fixed.get(name, np.nan) for name in names])
+        self.pins = Pins(self._scales, numbers, freedom, narrow)
         self._means, self._sds, self._pairs = own[:count], own[count : 2 * count], own[2 * count :]
         self._rows = [list(pair) for pair in combinations(range(count), 2)]
-        self._is_default, self._fixed = not (given or fixed), fixed
+        self._stated = {*given, *fixed}
 
     def __call__(self, mean: Floats, factor: Floats) -> Floats:
         """The log density of the means and of the covariance's triangular factor.
 
-        If any are fixed, it is that of ``pins.free``.
+        If any are pinned, it is that of ``pins.free``.
         """
         count, sd = mean.shape[1], np.sqrt(np.vecdot(factor, factor))
         total = np.log(diagonal_of(factor)) @ np.arange(count, 0.0, -1)
-        if self._is_default:
+        if not self._stated:
             total -= (count * np.log(sd) + 0.5 * (mean * mean + sd * sd)).sum(axis=1)
             return np.fmax(total, -np.inf)
         correlations = spreads_and_correlations(factor)[1]
-        total -= count * np.log(sd).sum(axis=1)
-        total = self.pins.log_slope(sd.T, correlations) if self._fixed else total
+        if self.pins.is_pinned.any():
+            total = self.pins.log_density(np.vstack([mean.T, sd.T, correlations]))
+        else:
+            total -= count * np.log(sd).sum(axis=1)
         for row in range(count):
             total += self._of_member(row, mean[:, row], sd[:, row])
         for pair, prior, rho in zip(self._rows, self._pairs, correlations, strict=True):
@@ -102,7 +119,7 @@ class Hyperprior:
 
     def _of_member(self, row: int, mean: Floats, sd: Floats) -> Floats:
         priors = self._means[row], self._sds[row]
-        is_fixed = ~self.pins.is_free[[row, len(self._scales) + row]]
+        is_fixed = self.pins.is_pinned[[row, len(self._scales) + row]]
         is_stated = is_fixed | [prior is not None for prior in priors]
         total: Floats = -0.5 * (~is_stated * 1.0) @ np.square([mean, sd])
         if not any(priors):
@@ -153,9 +170,8 @@ class Hyperprior:
         distance = ((means - mean) / sd) ** 2 + np.log(sds / sd) ** 2
         distance = np.where(self._of_member(row, means, sds) > -np.inf, distance, np.inf)
         if not (distance < np.inf).any():
-            stated = {*self._fixed, *(prior.name for prior in (of_mean, of_sd) if prior)}
             own = self._names[row], self._names[len(self._scales) + row]
-            names = " and ".join(repr(name) for name in own if name in stated)
+            names = " and ".join(repr(name) for name in own if name in self._stated)
             raise InputError(
                 f"no population inside the parameter's range suits the prior of {names}"
             )

@@ -1,6 +1,7 @@
 """The likelihood of every source, under the priors that a population gives them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -51,8 +52,12 @@ class PopulationTarget(Hierarchy):
                     f"a Student-t in the logarithm of {name!r} has no mean or spread; give it a "
                     "range with two ends"
                 )
-        self._hyperprior = Hyperprior(of_members, roles.hyperpriors, roles.fixed, self.freedom)
-        self._pins, self.is_pinned = self._hyperprior.pins, bool(roles.fixed)
+        errors = _moment_errors([fitted[name] for name in roles.members])
+        self._hyperprior = Hyperprior(
+            of_members, roles.hyperpriors, roles.fixed, self.freedom, errors
+        )
+        self._pins = self._hyperprior.pins
+        self.is_pinned = bool(self._pins.is_pinned.any())
 
     def values(self, points: Floats, shared: Floats, sources: Indices) -> list[Floats]:
         """The user's values, in the order of ``names``. The arguments must broadcast."""
@@ -137,6 +142,13 @@ class PopulationTarget(Hierarchy):
     def unbounded(self, hyper: Hyper) -> Floats:
         """The means, scales and correlations of the normal or Student-t itself, (names, chains)."""
         return np.vstack([hyper.mean.T, *spreads_and_correlations(hyper.factor)])
+
+
+def _moment_errors(fitted: Sequence[Floats]) -> Floats:
+    """Roughly, of the means, the spreads and the correlations, from the sources' own fits."""
+    low, high = np.quantile(fitted, (0.16, 0.84), axis=(1, 2))
+    spreads, pairs = (high - low) / 2, np.ones(math.comb(len(fitted), 2))
+    return np.concatenate([spreads, spreads / 2**0.5, pairs]) / fitted[0].shape[1] ** 0.5
 
 
 def _weights(own: Property) -> Floats:
