@@ -9,9 +9,8 @@ import numpy as np
 from scipy import stats
 
 import credfit as cf
+from validation.ranks import FALSE_ALARM, LEVELS
 
-LEVELS = 0.68, 0.95
-FALSE_ALARM = 1e-3  # for each row and level
 X = np.linspace(0, 10, 12)
 
 
@@ -87,14 +86,14 @@ CASES = {
 }
 
 
-def coverage(case, sets, level, **options):
+def coverage(case, sets, level, seed=0, **options):
     """The share of ``sets`` simulated experiments whose interval holds the truth."""
     name = case.name or next(iter(case.truth))
-    truth, rng, held = (case.truth | case.noise_truth)[name], np.random.default_rng(0), 0
+    truth, rng, held = (case.truth | case.noise_truth)[name], np.random.default_rng(seed), 0
     curve = case.model(case.x, **case.truth) + np.zeros(len(case.x))
-    for seed in range(sets):
+    for run in range(sets):
         estimate = cf.maximum_likelihood(
-            case.model, case.measure(rng, curve), start=case.truth, bounds=case.bounds, seed=seed
+            case.model, case.measure(rng, curve), start=case.truth, bounds=case.bounds, seed=run
         )
         low, high = estimate.interval(name, level, **options)
         held += low <= truth <= high
@@ -102,8 +101,8 @@ def coverage(case, sets, level, **options):
 
 
 def allowed(case, sets, level):
-    """The coverages that binomial scatter can explain."""
-    low, high = stats.binom.interval(1 - FALSE_ALARM, sets, level)
+    """The coverages that binomial scatter can explain, in any row of the whole table."""
+    low, high = stats.binom.interval(1 - FALSE_ALARM / (len(CASES) * len(LEVELS)), sets, level)
     return low / sets, 1.0 if case.at_least else high / sets
 
 
@@ -112,6 +111,7 @@ def main():
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)} (default: all)")
     parser.add_argument("--sets", type=int, default=1000)
     parser.add_argument("--levels", type=float, nargs="+", default=LEVELS)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--method", default="auto")
     parser.add_argument("--simulations", type=int, help="at a time (default: the interval's own)")
     given = parser.parse_args()
@@ -120,7 +120,7 @@ def main():
     missed = False
     for name in given.cases or CASES:
         for level in given.levels:
-            options = {"method": given.method, "n": given.simulations}
+            options = {"seed": given.seed, "method": given.method, "n": given.simulations}
             found = coverage(CASES[name], given.sets, level, **options)
             low, high = allowed(CASES[name], given.sets, level)
             missed |= (is_off := not low <= found <= high)
