@@ -108,6 +108,7 @@ def random_problem(index):
     priors = _model_priors(rng, family, x_unit, y_unit, way)
     # Small sets are favoured: they are the commoner, and have the odder posteriors.
     size = round(POINTS[0] * (way.most_points / POINTS[0]) ** rng.beta(1.2, 1.8))
+    size = max(size, 2 * len(priors) - 3)  # from four parameters up, more points than those
     x = x_unit * np.sort(pick(rng, [np.arange(1, size + 1) / size, rng.uniform(0.01, 1, size)]))
 
     pilots = {name: prior.value(rng.standard_normal((200, 1))) for name, prior in priors.items()}
