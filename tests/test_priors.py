@@ -267,3 +267,22 @@ def test_a_prior_that_makes_no_sense_is_refused(make, message):
 def test_relations_that_make_no_sense_are_refused(priors, start, message):
     with pytest.raises(cf.InputError, match=message):
         cf.fit(line, X, Y, ERRORS, priors=priors, start=start)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        cf.priors.Tabulated([0, 1, 1.001, 1.199, 1.2, 3.2], [1, 1, 0, 0, 1, 1]),
+        stats.rv_histogram(([1, 0, 1], [0, 1, 1.2, 3.2]), density=True),
+    ],
+)
+def test_a_gap_in_a_flat_prior_parts_two_modes(prior):
+    def level(x, a):
+        return a + 0 * x
+
+    post = cf.fit(level, [1.0], [1.5], 500.0, priors={"a": prior}, seed=1)
+    upper, lower = post.modes
+    assert lower["a"].max() < 1.1 < upper["a"].min()
+    assert lower.weight == pytest.approx(1 / 3, abs=4 * np.sqrt(2 / 9 / 2000))
+    cat = cf.fit_many(level, [1.0], np.ones((3, 1)), 500.0, priors={"a": prior}, seed=1)
+    assert cat.summary()["modes"].tolist() == [2, 2, 2]

@@ -1,5 +1,6 @@
 """Take astropy units off numbers. A Quantity brings its own methods, so nothing is imported."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ def unit_of(given: Any) -> Any:
 
 def unit_name(unit: Any) -> str:
     return "" if unit is None else str(unit)
+
+
+def unit_in(units: Mapping[str, Any], name: str) -> Any:
+    """A parameter's unit, or None. The elements of a vector have the vector's."""
+    return units.get(name, units.get(name.partition("[")[0]))
 
 
 def conversion(unit: Any, wanted: Any, what: str) -> float:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats
-from credfit.checks.misfit import HELD_VALUES, evenly
+from credfit.arrays import Floats, evenly
+from credfit.checks.misfit import HELD_VALUES
 from credfit.diagnostics.pareto import fit_tail, tail_length
 from credfit.engine.algebra import log_sum
 from credfit.problem.measurements import Measurements

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices, Mask
+from credfit.arrays import Floats, Indices, Mask, evenly
 from credfit.checks.resume import is_batched
 from credfit.problem.measurements import Measurements
 
@@ -54,11 +54,6 @@ def misfit(
         for rows in (slice(first, first + size) for first in range(0, len(draws), size))
     ]
     return Misfit(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def evenly(total: int, count: int) -> Indices:
-    """``count`` indices spread over ``total``, which repeat if they must."""
-    return np.arange(count) * total // count
 
 
 def limited(likelihood: Measurements) -> tuple[Mask, Mask]:

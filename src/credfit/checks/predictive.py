@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
-from credfit.checks.misfit import HELD_VALUES, Columns, evenly, limited
+from credfit.arrays import Floats, Indices, evenly
+from credfit.checks.misfit import HELD_VALUES, Columns, limited
 from credfit.problem.measurements import Measurements
 
 # From data (rows, points) and the values (parameters, rows) behind them, to (rows, groups).

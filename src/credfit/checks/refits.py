@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
-from credfit.checks.misfit import HELD_VALUES, evenly
+from credfit.arrays import Floats, Indices, evenly
+from credfit.checks.misfit import HELD_VALUES
 from credfit.checks.resume import resume
 from credfit.checks.tails import student_tail
 from credfit.engine.modes.climb import Ascent, climb

@@ -3,36 +3,22 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credfit.engine.monitor import CutShort
-from credfit.errors import ConvergenceWarning, InputError
-from credfit.files.blocks import Folder, Shelf, shelf_for
-from credfit.fitting.block import BlockJob
-from credfit.fitting.options import Options, Seed, checked_options
+from credfit.errors import ConvergenceWarning
+from credfit.files.blocks import Shelf, shelf_for
+from credfit.fitting.blocks import fit_blocks
+from credfit.fitting.options import Seed, checked_options
 from credfit.fitting.plan import plan_for
-from credfit.fitting.replay import replay
-from credfit.problem.dataset import Dataset
-from credfit.problem.survey import Survey, as_survey
+from credfit.problem.ids import source_ids
+from credfit.problem.survey import as_survey
 from credfit.results.catalogue import Catalogue
-from credfit.results.plan import Plan
-from credfit.results.rows import CUT_SHORT, Rows
-from credfit.running.blocks import Blocks, Failure, Job, check_executor
-from credfit.running.watch import SourceWatch
-from credfit.running.workers import keep_temporaries_in_memory
+from credfit.running.blocks import check_executor
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-_PARTS = 8  # of a block that crashes its worker
-
-
-class _Piece(NamedTuple):
-    block: int
-    part: range | None = None  # of its sources, if not all
 
 
 def fit_many(
@@ -76,7 +62,7 @@ def fit_many(
     check_executor(executor)
     survey = as_survey(model, x, y, errors, priors, constants)
     survey.check_data()
-    ids = checked_ids(row_labels(x, y) if ids is None else ids, len(survey))
+    ids = source_ids(ids, x, y, len(survey))
     shelf: Shelf
     if store is None:
         plan = plan_for(survey, options)
@@ -92,94 +78,3 @@ def fit_many(
         message = f"{unfinished} of {len(survey)} sources are unfinished: {reason}{advice}"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return catalogue
-
-
-def fit_blocks(
-    survey: Survey, plan: Plan, shelf: Shelf, ids: Any, options: Options, executor: Any
-) -> Catalogue:
-    """Fit the blocks that the shelf lacks."""
-    keep_temporaries_in_memory()
-    count, size = len(survey), plan.block_size
-    rows, missing = shelved_rows(shelf, plan, count)
-
-    def job_of(piece: _Piece) -> Job[dict[str, Any]]:
-        block, part = piece
-        own = survey.take(np.arange(block * size, min(count, (block + 1) * size)))
-        return BlockJob(own, plan.names, plan.circles, plan.ess, plan.seed, block, part).run
-
-    def sources_of(piece: _Piece) -> range:
-        return piece.part or range(min(size, count - piece.block * size))
-
-    def split(piece: _Piece) -> list[_Piece]:
-        own = sources_of(piece)
-        step = -(-len(own) // _PARTS)
-        parts = [_Piece(piece.block, own[i : i + step]) for i in range(0, len(own), step)]
-        return parts if len(own) > 1 else []
-
-    left = int(np.count_nonzero(rows.problems == CUT_SHORT))
-    if isinstance(shelf, Folder):
-        shelf.check_room(plan.bytes_for(left))
-    watch = SourceWatch(options.max_seconds, options.progress, count, count - left)
-    blocks = Blocks(job_of, split, watch, options.workers, executor)
-    run = blocks.run([_Piece(block) for block in missing])
-    with suppress(CutShort, KeyboardInterrupt), closing(watch), closing(run):
-        for piece, arrays in run:
-            if isinstance(arrays, Failure) or piece.part:
-                length = len(sources_of(_Piece(piece.block)))
-                arrays = _merged(shelf, plan, piece.block, length, sources_of(piece), arrays)
-            is_whole = not np.char.startswith(arrays["problems"], CUT_SHORT).any()
-            (shelf.put if is_whole else shelf.hold)(piece.block, arrays)
-            rows.fill(piece.block * size, arrays)
-            watch.finish(len(sources_of(piece)))
-    return Catalogue.of(survey, plan, shelf, rows, ids, replay)
-
-
-def _merged(
-    shelf: Shelf, plan: Plan, block: int, length: int, part: range, found: Any
-) -> dict[str, Any]:
-    """What the shelf holds of a block, with what has come of one more part."""
-    whole = Rows(length, len(plan.names)).arrays()
-    for row in range(len(plan.names)):
-        whole[f"draws_{row}"] = np.broadcast_to(np.nan, (length, plan.draws))  # takes no memory
-    if shelf.get(block, "problems") is not None:
-        whole = {name: shelf.get(block, name) for name in whole}
-    problems = whole["problems"].astype(object)
-    if isinstance(found, Failure):
-        problems[part] = found.reason if found.is_crash else f"{CUT_SHORT}: {found.reason}"
-    else:
-        whole = {name: np.array(array) for name, array in whole.items()}
-        for name, array in (whole | {"problems": problems}).items():
-            array[part] = found[name][part]
-    return whole | {"problems": problems.astype(str)}
-
-
-def shelved_rows(shelf: Shelf, plan: Plan, count: int) -> tuple[Rows, list[int]]:
-    """What the shelf has, and the blocks that it lacks."""
-    rows, missing = Rows(count, len(plan.names)), []
-    for block, first in enumerate(range(0, count, plan.block_size)):
-        if shelf.get(block, "figures") is None:
-            missing.append(block)
-        else:
-            names = "statistics", "figures", "problems"
-            rows.fill(first, {name: shelf.get(block, name) for name in names})
-    return rows, missing
-
-
-def row_labels(x: Any, y: Any) -> Any:
-    """A pandas index, so that the summary lines up with the user's own table."""
-    y = x.given["y"] if isinstance(x, Dataset) else y
-    return y.index if hasattr(y, "isna") and hasattr(y, "index") and y.index.nlevels == 1 else None
-
-
-def checked_ids(ids: Any, count: int) -> Any:
-    """Whole numbers or text; None where the sources go by their positions."""
-    if ids is None:
-        return None
-    ids = np.array(ids)
-    if ids.dtype == object and all(isinstance(each, int) for each in ids.flat):
-        ids = np.array(ids.tolist())
-    if ids.dtype.kind == "f" and (np.abs(ids) < 2**53).all() and not (ids % 1).any():
-        ids = ids.astype(np.int64)  # as numpy.loadtxt leaves them
-    if ids.shape != (count,):
-        raise InputError(f"ids has shape {ids.shape}, but there are {count} sources")
-    return ids if ids.dtype.kind in "iu" else ids.astype(str)

@@ -9,13 +9,14 @@ import numpy as np
 
 from credfit.errors import ConvergenceWarning, NotConverged
 from credfit.files.blocks import shelf_for
-from credfit.fitting.fit_many import checked_ids, fit_blocks, row_labels
+from credfit.fitting.blocks import fit_blocks
 from credfit.fitting.hierarchy import HierarchyAttempt
 from credfit.fitting.options import Seed, checked_options
 from credfit.fitting.plan import plan_for, trial
 from credfit.fitting.wrap_population import as_population
 from credfit.problem.hierarchy.bands import by_band
 from credfit.problem.hierarchy.roles import Roles
+from credfit.problem.ids import source_ids
 from credfit.problem.survey import as_survey
 from credfit.results.population import Population
 from credfit.running.watch import Watch
@@ -71,7 +72,7 @@ def fit_population(
         survey = as_survey(model, by_band(x), y, errors, roles.of_sources, constants)
         survey.check_data()
         roles.check_hyperpriors(survey)
-        ids = checked_ids(row_labels(x, y) if ids is None else ids, len(survey))
+        ids = source_ids(ids, x, y, len(survey))
         joined = roles.settle(survey, trial(survey)[1].parameters)
         attempt = HierarchyAttempt(joined, roles, options, watch)
         plan = plan_for(survey, options)

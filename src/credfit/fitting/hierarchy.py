@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from credfit.arrays import Floats, Mask
-from credfit.checks.misfit import evenly
+from credfit.arrays import Floats, Mask, evenly
 from credfit.engine.bulk.dealing import steps_for
 from credfit.engine.hierarchy.schedule import Run
 from credfit.engine.monitor import CutShort

@@ -9,8 +9,8 @@ from credfit.errors import InputError
 from credfit.files.saved.archive import Unreadable, damaged, read
 from credfit.files.saved.unsaved import NotSaved
 from credfit.files.store import is_store, open_store
+from credfit.fitting.blocks import shelved_rows
 from credfit.fitting.fit import update
-from credfit.fitting.fit_many import shelved_rows
 from credfit.fitting.replay import replay
 from credfit.noise import Noise
 from credfit.results.catalogue import Catalogue

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from credfit.errors import InputError
+from credfit.results.options import as_seed
 
 if TYPE_CHECKING:
     from credfit.methods import Gibbs, Metropolis
@@ -44,17 +45,10 @@ def checked_options(
         raise InputError(f"max_seconds must be a positive number, not {max_seconds!r}")
     if workers is not None and not (isinstance(workers, Integral) and workers > 0):
         raise InputError(f"workers must be a positive integer, or None for all, not {workers!r}")
-    try:
-        rng = np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"seed must be an integer from 0 up, or a Generator, not {seed!r}"
-        ) from None
     sampler = None
     if method != "auto":
         from credfit.methods import as_method
 
         sampler = as_method(method)
-    number = int(seed) if isinstance(seed, Integral) else int(rng.integers(2**63))
     shown = progress is None or bool(progress)
-    return Options(sampler, max(int(ess), _LEAST_ESS), number, max_seconds, shown, workers)
+    return Options(sampler, max(int(ess), _LEAST_ESS), as_seed(seed), max_seconds, shown, workers)

@@ -4,18 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from credfit.arrays import Indices
-from credfit.checks.misfit import evenly
+from credfit.arrays import Indices, at_most
 from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Fault
 from credfit.errors import ImproperPosterior, InputError
+from credfit.fitting.alone import attempt_alone
 from credfit.fitting.options import Options
-from credfit.fitting.run import attempt
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.survey import Survey
 from credfit.results.plan import Plan
-from credfit.running.watch import Watch
 
 _TRIED = 8
 _BLOCK_VALUES = 2**15  # data values
@@ -72,18 +70,15 @@ def _spread(survey: Survey) -> Indices:
     usable = np.delete(np.arange(len(survey)), list(obstacles))
     if not len(usable):
         raise InputError(f"no source can be fitted; of the first, {obstacles[0]}")
-    return usable[evenly(len(usable), min(_TRIED, len(usable)))]
+    return usable[at_most(len(usable), _TRIED)]
 
 
 def _refuse_improper(survey: Survey) -> None:
     """A parameter that none of a few sources confines needs a prior, which all should hear now."""
     reasons = []
     for source in _spread(survey).tolist():
-        options = Options(None, 400, 0, None, False, 1)
         try:
-            likelihood = survey.likelihood_of(source)
-            hint = likelihood.parameters.hint({})
-            post, faults = attempt(FitTarget, likelihood, hint, options, Watch(None, False))
+            post, faults = attempt_alone(survey, source, 400, 0)
         except Exception:
             continue
         if Fault.UNCONFINED not in faults:

@@ -9,30 +9,21 @@ from credfit.arrays import Floats
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.outcome import Outcome
+from credfit.fitting.alone import attempt_alone
 from credfit.fitting.fit import update
 from credfit.fitting.options import Options
-from credfit.fitting.run import Attempt, attempt
-from credfit.problem.fit_target import FitTarget
+from credfit.fitting.run import Attempt
 from credfit.problem.survey import Survey
 from credfit.problem.target import PosteriorTarget
 from credfit.results.posterior import Posterior
-from credfit.running.watch import Watch
 
 _STARTS = 16
 
 
 def replay(survey: Survey, source: int, draws: Floats, seed: int) -> Posterior:
     """``draws`` is (parameters, draws). The evidence is left for the caller to fill in."""
-    likelihood = survey.likelihood_of(source)
-    post, _ = attempt(
-        FitTarget,
-        likelihood,
-        likelihood.parameters.hint({}),
-        Options(None, draws.shape[1], seed, None, False, 1),
-        Watch(None, False),
-        partial(update, survey.alone(source)[1], {}),
-        stages=partial(_Replay, draws),
-    )
+    refit, stages = partial(update, survey.alone(source)[1], {}), partial(_Replay, draws)
+    post, _ = attempt_alone(survey, source, draws.shape[1], seed, refit=refit, stages=stages)
     return replace(post, draws=np.ascontiguousarray(draws.T))
 
 

@@ -26,7 +26,7 @@ def side_by_side(posterior: Posterior, estimate: Estimate, level: float = 0.95) 
         raise InputError("side_by_side takes a Posterior, then maximum_likelihood's Estimate")
     if not set(posterior.names) & set(estimate.names):
         raise InputError("the posterior and the estimate have no parameter in common")
-    own = estimate._maximum.target.likelihood
+    own = estimate._likelihood
     if not np.array_equal(getattr(posterior._likelihood, "y", own.y), own.y):
         raise InputError("the posterior and the estimate are of different data")
     names = tuple(dict.fromkeys([*posterior.names, *estimate.names]))

@@ -16,7 +16,7 @@ from credfit.results.draws import Draws
 from credfit.results.hyper import as_hyper
 from credfit.results.plan import Plan
 from credfit.results.population import Population
-from credfit.results.rows import Rows, statistics_of
+from credfit.results.rows import Rows, shelved, statistics_of
 from credfit.units import with_unit
 
 _UNMIXED = "its chains did not mix"
@@ -86,10 +86,8 @@ def _fill(attempt: HierarchyAttempt, run: Run, plan: Plan, shelf: Shelf, rows: R
     target, places = attempt.target, np.flatnonzero(attempt.joined)
     shared = run.hypers().shared.T[:, run.kept]
     rows.problems[places] = _UNMIXED
-    for block, first in enumerate(range(0, len(attempt.joined), plan.block_size)):
-        draws = np.full(
-            (len(plan.names), len(attempt.joined[first:][: plan.block_size]), plan.draws), np.nan
-        )
+    for block, span in enumerate(plan.blocks(len(attempt.joined))):
+        draws = np.full((len(plan.names), span.stop - span.start, plan.draws), np.nan)
         own = np.flatnonzero(run.mixed_sources & (places // plan.block_size == block))
         if len(own):
             values = target.values(run.points(own), shared, own[:, None, None])
@@ -100,8 +98,8 @@ def _fill(attempt: HierarchyAttempt, run: Run, plan: Plan, shelf: Shelf, rows: R
                 row = plan.names.index(name)
                 chains[:, row] = stretch(chains[:, row], own[:, None, None])
             done = places[own]
-            draws[:, done - first] = chains.reshape(*chains.shape[:2], -1).swapaxes(0, 1)
+            draws[:, done - span.start] = chains.reshape(*chains.shape[:2], -1).swapaxes(0, 1)
             rows.statistics[done], rows.problems[done] = statistics_of(chains, plan.circles), ""
             rows["chi2"][done], rows["dof"][done], rows["p_value"][done] = judged
             rows["evaluations"][done] = target.fit.tally.evaluations // len(places)
-        shelf.put(block, {f"draws_{row}": each for row, each in enumerate(draws)})
+        shelf.put(block, shelved(draws))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from credfit.arrays import Floats
 from credfit.errors import InputError
+from credfit.matrices import cholesky_factor
 from credfit.methods.sampler import Sampler
 from credfit.methods.shape import Shape
 from credfit.methods.state import Kernel
@@ -95,10 +96,4 @@ def _cholesky(covariance: ArrayLike) -> Floats:
     matrix = np.atleast_2d(_numbers("covariance", covariance))
     if matrix.shape != (len(matrix),) * 2 or not np.isfinite(matrix).all():
         raise InputError(f"covariance must be a finite square matrix; its shape is {matrix.shape}")
-    sd = np.sqrt(np.abs(np.diag(matrix)))
-    if (np.abs(matrix - matrix.T) > 1e-8 * np.outer(sd, sd)).any():
-        raise InputError("covariance is not symmetric")
-    try:
-        return np.linalg.cholesky(matrix).astype(np.float64)
-    except np.linalg.LinAlgError as error:
-        raise InputError("covariance is not positive definite") from error
+    return cholesky_factor(matrix, "covariance")

@@ -8,14 +8,14 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.errors import InputError
-from credfit.priors.base import Prior, Tail
+from credfit.priors.base import Prior, Settled, Tail
 from credfit.priors.standard import Normal, Uniform
 from credfit.units import in_unit, unit_of
 
 FLAT = Uniform(-math.inf, math.inf)
 
 
-class SciPyPrior(Prior):
+class SciPyPrior(Settled):
     """A continuous SciPy distribution, frozen or of the newer classes."""
 
     def __init__(self, distribution: Any) -> None:
@@ -29,16 +29,8 @@ class SciPyPrior(Prior):
         if is_spike and distribution.pmf(median) > 0:
             raise InputError(_DISCRETE)
         low, high = distribution.support()
-        self._support = float(low), float(high)
-        self._width = float(self._quantile(0.9) - self._quantile(0.1))
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self._support
-
-    @property
-    def width(self) -> float:
-        return self._width
+        self.support = float(low), float(high)
+        self.width = float(self._quantile(0.9) - self._quantile(0.1))
 
     def log_density(self, coordinate: Floats) -> Floats:
         return np.asarray(self._distribution.logpdf(coordinate), dtype=float)
@@ -52,21 +44,13 @@ class SciPyPrior(Prior):
         return Tail(given.cdf, self._quantile), Tail(*upper)
 
 
-class InValues(Prior):
+class InValues(Settled):
     """A logarithmic prior, with the parameter's own value as the coordinate."""
 
     def __init__(self, prior: Prior) -> None:
-        self._prior, self.unit = prior, prior.unit
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self._prior.support
-
-    @property
-    def width(self) -> float:
-        if math.isinf(self._prior.width):
-            return math.inf
-        return float(np.ptp(self.draw(np.random.default_rng(0), 16)))
+        self._prior, self.unit, self.support = prior, prior.unit, prior.support
+        if math.isfinite(prior.width):
+            self.width = float(np.ptp(self.draw(np.random.default_rng(0), 16)))
 
     def log_density(self, coordinate: Floats) -> Floats:
         logarithm = np.log(coordinate)

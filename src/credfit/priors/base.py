@@ -8,6 +8,8 @@ import numpy as np
 
 from credfit.arrays import Floats
 
+ONE_SIGMA = 0.15865525393145707, 0.5, 0.8413447460685429  # a normal's shares below -1, 0 and 1
+
 
 class Tail(NamedTuple):
     """The probability on one side of a coordinate, and the inverse of that function."""
@@ -76,3 +78,10 @@ class Prior(ABC):
         below, here, above = self.log_density(coordinate + np.multiply.outer((-1, 0, 1), step))
         gradient = (above - below) / (2 * step)
         return gradient, np.abs(above + below - 2 * here) / step**2
+
+
+class Settled(Prior):
+    """A prior that works out its support and width once, when it is made."""
+
+    support: tuple[float, float] = (-np.inf, np.inf)
+    width: float = np.inf

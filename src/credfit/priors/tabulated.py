@@ -6,11 +6,11 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.errors import InputError
-from credfit.priors.base import Prior
+from credfit.priors.base import Prior, Settled
 from credfit.units import in_unit, unit_of
 
 
-class Tabulated(Prior):
+class Tabulated(Settled):
     """Straight lines between the ``density`` at each of ``values``, and zero outside them.
 
     The density is per unit of the parameter, and need not be normalised.
@@ -42,15 +42,8 @@ class Tabulated(Prior):
         self.density: Floats = heights / areas.sum()
         self._below = np.concatenate([[0.0], areas.cumsum() / areas.sum()])
         self._rises = np.diff(self.density) / np.diff(self.values)
-        self._width = float(np.ptp(self._quantile(np.array([0.025, 0.975]))))
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return float(self.values[0]), float(self.values[-1])
-
-    @property
-    def width(self) -> float:
-        return self._width
+        self.support = float(self.values[0]), float(self.values[-1])
+        self.width = float(np.ptp(self._quantile(np.array([0.025, 0.975]))))
 
     def log_density(self, coordinate: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -69,7 +62,7 @@ class Tabulated(Prior):
         # Straight pieces have no curvature of their own, so take a Gaussian's of this width.
         rise = self._rises[self._piece(self.values, coordinate)]
         gradient = rise / np.interp(coordinate, self.values, self.density)
-        return gradient, np.full_like(coordinate, (4 / self._width) ** 2)
+        return gradient, np.full_like(coordinate, (4 / self.width) ** 2)
 
     def _piece(self, edges: Floats, places: Floats) -> Any:
         return (edges.searchsorted(places, side="right") - 1).clip(0, len(self._rises) - 1)

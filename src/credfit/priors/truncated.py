@@ -9,14 +9,14 @@ import numpy as np
 from credfit.arrays import Floats
 from credfit.errors import InputError
 from credfit.priors.adapters import as_prior
-from credfit.priors.base import Prior
+from credfit.priors.base import Prior, Settled
 from credfit.units import in_one_unit, in_unit
 
 _LEAST_SHARE = 1e-300
 _LEAST_FOR_REJECTION = 1e-4
 
 
-class Truncated(Prior):
+class Truncated(Settled):
     """``prior`` between ``low`` and ``high``, and zero elsewhere."""
 
     def __init__(self, prior: Any, low: Any = -math.inf, high: Any = math.inf) -> None:
@@ -27,21 +27,14 @@ class Truncated(Prior):
         if self.unit is None:  # such as a SciPy distribution, which has no other way to get one
             self.unit, (low, high) = in_one_unit("the range", low, high)
         low, high = (float(in_unit(end, self.unit, "the range")) for end in (low, high))
-        self._support = max(low, whole.support[0]), min(high, whole.support[1])
-        if not (low < high and self._support[0] < self._support[1]):
+        self.support = max(low, whole.support[0]), min(high, whole.support[1])
+        if not (low < high and self.support[0] < self.support[1]):
             raise InputError(f"the range ({low}, {high}) leaves nothing of {prior!r}")
         self._whole = whole
         self.logarithmic, self.flat = whole.logarithmic, whole.flat
         self.log_concave = whole.log_concave
-        self._part = whole.between(*self._support) or _Cut(whole, self._support, self.bounds)
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self._support
-
-    @property
-    def width(self) -> float:
-        return self._part.width
+        self._part = whole.between(*self.support) or _Cut(whole, self.support, self.bounds)
+        self.width = self._part.width
 
     def log_density(self, coordinate: Floats) -> Floats:
         return self._part.log_density(coordinate)
@@ -56,16 +49,16 @@ class Truncated(Prior):
         return Truncated(self._whole, low, high)
 
     def __repr__(self) -> str:
-        return f"Truncated({self._whole!r}, {self._support[0]!r}, {self._support[1]!r})"
+        return f"Truncated({self._whole!r}, {self.support[0]!r}, {self.support[1]!r})"
 
 
-class _Cut(Prior):
+class _Cut(Settled):
     """By the distribution function where the prior has one, and else by quadrature."""
 
     def __init__(
         self, whole: Prior, support: tuple[float, float], bounds: tuple[float, float]
     ) -> None:
-        self._whole, self._support = whole, support
+        self._whole, self.support = whole, support
         self._quantile: Callable[[Floats], Floats] | None = None
         if tails := whole.tails():
             # Work in the nearer tail, where small probabilities are not lost to rounding.
@@ -77,15 +70,7 @@ class _Cut(Prior):
         if not self._share > (_LEAST_SHARE if tails else _LEAST_FOR_REJECTION):
             raise InputError(f"the range {support} holds next to none of {whole!r}")
         draws = self.draw(np.random.default_rng(0), 200)
-        self._width = float(np.ptp(np.quantile(draws, (0.025, 0.975))))
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self._support
-
-    @property
-    def width(self) -> float:
-        return self._width
+        self.width = float(np.ptp(np.quantile(draws, (0.025, 0.975))))
 
     def log_density(self, coordinate: Floats) -> Floats:
         return self._whole.log_density(coordinate) - math.log(self._share)

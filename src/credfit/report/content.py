@@ -3,6 +3,12 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+Status = Literal["good", "doubtful", "bad"]
+
+
+def status(*, is_bad: bool, is_doubtful: bool) -> Status:
+    return "bad" if is_bad else "doubtful" if is_doubtful else "good"
+
 
 class Table(NamedTuple):
     """The first row is the header, and the first cell of each other row names it."""
@@ -14,7 +20,7 @@ class Table(NamedTuple):
 class Summary(NamedTuple):
     """What a notebook shows, and a report begins with."""
 
-    status: Literal["good", "doubtful", "bad"]
+    status: Status
     verdict: str
     remarks: Sequence[str]
     tables: Sequence[Table]

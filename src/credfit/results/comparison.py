@@ -11,7 +11,7 @@ from credfit.checks.hypotheses import finite_exp, strength
 from credfit.engine.algebra import normalised
 from credfit.errors import InputError
 from credfit.problem.signature import check_names
-from credfit.results.formatting import table, to_precision
+from credfit.results.formatting import note_lines, table, with_error
 from credfit.results.loo import Loo, standard_error
 from credfit.results.printed import Printed
 
@@ -89,13 +89,13 @@ class Comparison(Printed):
         for name in self.names:
             row, cells = self._row(name), [name]
             if self.log_evidence:
-                cells.append(_with_error(row["log_evidence"], row["log_evidence_error"]))
+                cells.append(with_error(row["log_evidence"], row["log_evidence_error"]))
                 cells += [_small(row["bayes_factor"]), _small(row["probability"])]
             if self.loo:
-                difference = _with_error(row["elpd_difference"], row["elpd_difference_error"])
+                difference = with_error(row["elpd_difference"], row["elpd_difference_error"])
                 cells += [f"{row['elpd_loo']:.1f}", "" if name == self.best else difference]
             rows.append(cells)
-        return "\n".join([self._verdict(), *table(rows), *(f"Note: {n}" for n in self.notes)])
+        return "\n".join([self._verdict(), *table(rows), *note_lines(self.notes)])
 
     def _verdict(self) -> str:
         best, second = self.names[:2]
@@ -109,10 +109,6 @@ class Comparison(Printed):
         return f"{best!r} predicts left-out points best" + (
             "." if is_clear else f", but not clearly better than {second!r}."
         )
-
-
-def _with_error(value: float, error: float) -> str:
-    return f"{to_precision(value, error)} ± {to_precision(error, error)}"
 
 
 def _small(number: float) -> str:

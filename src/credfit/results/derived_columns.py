@@ -10,7 +10,8 @@ from credfit.errors import InputError
 from credfit.files.blocks import shelf_for
 from credfit.priors.adapters import as_prior
 from credfit.problem.draws import ByName
-from credfit.results.catalogue import Catalogue, Column
+from credfit.results.catalogue import Catalogue
+from credfit.results.column import Column
 from credfit.results.rows import STATISTICS, statistics_of
 from credfit.units import unit_of
 
@@ -32,8 +33,8 @@ def derived_column(cat: Catalogue, name: str, function: Callable[..., Any]) -> C
     )
     shelf = shelf_for(8 * len(cat) * plan.draws)
     statistics, converged = np.full((len(cat), len(STATISTICS)), np.nan), cat.converged
-    for block, first in enumerate(range(0, len(cat), plan.block_size)):
-        if not (own := converged[first : first + plan.block_size]).any():
+    for block, rows in enumerate(plan.blocks(len(cat))):
+        if not (own := converged[rows]).any():
             continue
         values = np.zeros((len(varying), own.sum() * plan.draws))
         for row, key in enumerate(varying):
@@ -43,7 +44,7 @@ def derived_column(cat: Catalogue, name: str, function: Callable[..., Any]) -> C
         draws = np.full((len(own), plan.draws), np.nan)
         draws[own] = named(values).reshape(-1, plan.draws)
         chains = draws[own].reshape(own.sum(), 1, CHAINS, -1)
-        statistics[first + np.flatnonzero(own)] = statistics_of(chains, {})[:, 0]
+        statistics[rows][own] = statistics_of(chains, {})[:, 0]
         shelf.put(block, {"draws": draws})
     return Column(shelf, "draws", statistics, named.unit, function)
 

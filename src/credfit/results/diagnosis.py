@@ -1,12 +1,11 @@
 """The verdict on chains from any sampler."""
 
 from dataclasses import dataclass
-from html import escape
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from credfit.arrays import Floats
+from credfit.results.formatting import by_parameter, problem_lines, table
+from credfit.results.printed import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,7 +14,7 @@ _FORMATS = {"autocorrelation_time": ".1f", "ess": ".0f", "tail_ess": ".0f", "rha
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnosis:
+class Diagnosis(Printed):
     """What ``cf.diagnose`` found. Every figure is of the steps after the burn-in.
 
     Attributes:
@@ -38,11 +37,6 @@ class Diagnosis:
     rhat: Floats
     problems: tuple[str, ...]
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-
     @property
     def converged(self) -> bool:
         """Whether every R-hat and effective sample size passed."""
@@ -50,25 +44,14 @@ class Diagnosis:
 
     def summary(self) -> "pd.DataFrame":
         """A row for each parameter."""
-        import pandas as pd
-
-        columns = {column: getattr(self, column) for column in _FORMATS}
-        return pd.DataFrame(columns, index=pd.Index(self.names, name="parameter"))
+        return by_parameter(self.names, {column: getattr(self, column) for column in _FORMATS})
 
     def __repr__(self) -> str:
         rows = [["", *_FORMATS]] + [
             [name, *(format(getattr(self, column)[row], spec) for column, spec in _FORMATS.items())]
             for row, name in enumerate(self.names)
         ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])])
-            for row in rows
-        ]
         verdict = "Converged" if self.converged else "NOT CONVERGED"
         steps = self.burn_in + len(self.autocorrelation)
         heading = f"{verdict}. Burn-in: {self.burn_in} of {steps} steps."
-        return "\n".join([heading, *(f"- {problem}" for problem in self.problems), *table])
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        return "\n".join([heading, *problem_lines(self.problems), *table(rows)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from credfit.arrays import Floats
 from credfit.diagnostics.summaries import summarise, unwrap
 from credfit.errors import InputError
 from credfit.problem.signature import check_names
-from credfit.results.formatting import table, to_precision
-from credfit.units import with_unit
+from credfit.results.formatting import by_parameter, labelled, plus_minus, table, to_precision
+from credfit.results.options import checked_level
+from credfit.results.printed import Printed
+from credfit.units import unit_in, unit_name, with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Draws:
+class Draws(Printed):
     """Named draws of equal weight. ``draws["m"]`` gives one parameter's, with any unit.
 
     Attributes:
@@ -37,11 +40,6 @@ class Draws:
     _circles: Mapping[int, tuple[float, float]] = field(default_factory=dict, kw_only=True)
     _limits: Mapping[int, int] = field(default_factory=dict, kw_only=True)
 
-    def __post_init__(self) -> None:
-        for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-
     def __getitem__(self, name: str) -> Any:
         """The draws of a parameter, with any unit: (draws,), or (draws, size) for a vector."""
         slots = {**dict(zip(self.names, range(len(self.names)), strict=True)), **self._slots}
@@ -52,10 +50,7 @@ class Draws:
         return with_unit(self.draws[:, slots[name]].copy(), self._unit(name))
 
     def _unit(self, name: str) -> Any:
-        return self.units.get(name, self.units.get(name.partition("[")[0]))
-
-    def _unit_label(self, name: str) -> str:
-        return "" if (unit := self._unit(name)) is None else str(unit)
+        return unit_in(self.units, name)
 
     @property
     def unwrapped(self) -> Floats:
@@ -79,12 +74,9 @@ class Draws:
 
     def summary(self, level: float = 0.95, *, shortest: bool = False) -> "pd.DataFrame":
         """A row per parameter. ``low`` to ``high`` is the central or shortest credible range."""
-        import pandas as pd
-
-        index = pd.Index(self.names, name="parameter")
-        summary = pd.DataFrame(self.statistics(level, shortest=shortest), index=index)
+        summary = by_parameter(self.names, self.statistics(level, shortest=shortest))
         if self.units:
-            summary["unit"] = [self._unit_label(name) for name in self.names]
+            summary["unit"] = [unit_name(self._unit(name)) for name in self.names]
         return summary
 
     def correlation(self) -> "pd.DataFrame":
@@ -105,35 +97,22 @@ class Draws:
         return table(self._rows())
 
     def _rows(self) -> list[list[str]]:
-        columns = Draws.statistics(self)
+        numbers = np.transpose(list(Draws.statistics(self).values()))
         rows = [["", "mean", "sd", "median", "95 % credible range"]]
-        for column, (mean, sd, median, low, high) in enumerate(
-            np.transpose(list(columns.values()))
-        ):
-            name = self.names[column]
+        for column, (mean, sd, median, low, high) in enumerate(numbers):
             # In a heavy tail the sd is far coarser than what is known.
-            precision = min(sd, (high - low) / 2)
-            *centre, lower, upper = (to_precision(v, precision) for v in (mean, median, low, high))
-            extent = f"{lower} to {upper}"
+            shown = partial(to_precision, error=min(sd, (high - low) / 2))
+            extent = f"{shown(low)} to {shown(high)}"
             if (side := self._limits.get(column)) is not None:
-                limit = to_precision(
-                    float(np.quantile(self.draws[:, column], (0.05, 0.95)[side])), precision
-                )
+                limit = shown(self._limit(column))
                 extent = f"> {limit} (lower limit)" if side == 0 else f"< {limit} (upper limit)"
-            label = f"{name} [{unit}]" if (unit := self._unit_label(name)) else name
-            rows.append([label, centre[0], f"± {to_precision(sd, sd)}", centre[1], extent])
+            label = labelled(name := self.names[column], self._unit(name))
+            rows.append([label, shown(mean), plus_minus(sd), shown(median), extent])
         return rows
+
+    def _limit(self, column: int) -> float:
+        """At 95 %, of a parameter that is confined on one side only."""
+        return float(np.quantile(self.draws[:, column], (0.05, 0.95)[self._limits[column]]))
 
     def __repr__(self) -> str:
         return "\n".join(self._table())
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        return f"<pre>{escape(repr(self))}</pre>"
-
-
-def checked_level(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"level is a probability between 0 and 1, such as 0.68, not {level}")
-    return level

@@ -14,10 +14,17 @@ from credfit.errors import InputError
 from credfit.problem.measurements import Measurements
 from credfit.problem.parameters import Parameters
 from credfit.problem.signature import check_names
-from credfit.results.draws import checked_level
-from credfit.results.formatting import table, to_precision
-from credfit.results.frequentist import Bootstrap, Interval, Profile, Significance, labelled
-from credfit.results.options import SIMULATIONS, as_seed, checked_count
+from credfit.results.formatting import (
+    by_parameter,
+    labelled,
+    note_lines,
+    plus_minus,
+    problem_lines,
+    table,
+    to_precision,
+)
+from credfit.results.frequentist import Bootstrap, Interval, Profile, Significance
+from credfit.results.options import SIMULATIONS, as_seed, checked_count, checked_level
 from credfit.results.printed import Printed
 from credfit.results.reportable import Reportable
 from credfit.results.result import Result
@@ -86,7 +93,7 @@ class Estimate(Reportable, Printed, Result):
     @property
     def errors(self) -> dict[str, Any]:
         """Standard errors. They describe the curvature at the peak; ``interval`` says more."""
-        return self._by_name((self._maximum.errors * self._stretch).tolist())
+        return self._by_name(self._errors.tolist())
 
     @property
     def covariance(self) -> Floats:
@@ -127,17 +134,14 @@ class Estimate(Reportable, Printed, Result):
 
     def summary(self, level: float = 0.95) -> "pd.DataFrame":
         """A row per parameter: ``value``, ``error``, and the interval ``low`` to ``high``."""
-        import pandas as pd
-
         for note in self._interval_notes(level):
             warnings.warn(note, stacklevel=2)
-        return pd.DataFrame(self.statistics(level), index=pd.Index(self.names, name="parameter"))
+        return by_parameter(self.names, self.statistics(level))
 
     def statistics(self, level: float = 0.95) -> dict[str, Floats]:
         """The columns of ``summary``, without pandas."""
         low, high = self._intervals(level)[0].copy()
-        errors = self._maximum.errors * self._stretch
-        return {"value": self._best.copy(), "error": errors, "low": low, "high": high}
+        return {"value": self._best.copy(), "error": self._errors, "low": low, "high": high}
 
     @property
     def plot(self) -> "EstimatePlots":
@@ -222,6 +226,10 @@ class Estimate(Reportable, Printed, Result):
         return best
 
     @property
+    def _errors(self) -> Floats:
+        return self._maximum.errors * self._stretch
+
+    @property
     def _stretch(self) -> Floats:
         """From errors of coordinates to those of values."""
         return np.where(self._parameters.logarithmic, self._best, 1.0) * self._maximum.correction
@@ -266,8 +274,8 @@ class Estimate(Reportable, Printed, Result):
         return self.seed if seed is None else as_seed(seed)
 
     def __repr__(self) -> str:
-        lines = [self._verdict(), *(f"- {problem}" for problem in self.problems)]
-        return "\n".join([*lines, *table(self._rows()), *(f"Note: {n}" for n in self.notes)])
+        lines = [self._verdict(), *problem_lines(self.problems)]
+        return "\n".join([*lines, *table(self._rows()), *note_lines(self.notes)])
 
     def _verdict(self) -> str:
         verdict = f"Maximum likelihood from {self.points} points"
@@ -282,8 +290,7 @@ class Estimate(Reportable, Printed, Result):
 
     def _rows(self) -> list[list[str]]:
         rows = [["", "value", "error"]]
-        errors = self._maximum.errors * self._stretch
-        for name, value, error in zip(self.names, self._best, errors, strict=True):
+        for name, value, error in zip(self.names, self._best, self._errors, strict=True):
             label = labelled(name, self.units.get(name))
-            rows.append([label, to_precision(value, error), f"± {to_precision(error, error)}"])
+            rows.append([label, to_precision(value, error), plus_minus(error)])
         return rows

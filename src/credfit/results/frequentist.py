@@ -8,8 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats
-from credfit.results.draws import Draws, checked_level
-from credfit.results.formatting import table, to_precision
+from credfit.results.draws import Draws
+from credfit.results.formatting import (
+    by_parameter,
+    labelled,
+    note_lines,
+    plus_minus,
+    table,
+    to_precision,
+    with_error,
+)
+from credfit.results.options import checked_level
 from credfit.results.printed import Printed
 
 
@@ -54,7 +63,7 @@ class Bootstrap(Draws):
         rows = [["", "mean", "sd", "95 % percentile interval"]]
         for row, name in enumerate(self.names):
             mean, sd, low, high = (columns[key][row] for key in ("mean", "sd", "low", "high"))
-            cells = to_precision(mean, sd), f"± {to_precision(sd, sd)}"
+            cells = to_precision(mean, sd), plus_minus(sd)
             rows.append([labelled(name, self._unit(name)), *cells, Interval(low, high).shown(sd)])
         lines += table(rows)
         if self.unconverged:
@@ -175,31 +184,16 @@ class SideBySide(Printed):
 
     def summary(self) -> Any:
         """The table as a pandas DataFrame."""
-        import pandas as pd
-
-        return pd.DataFrame(self.columns, index=pd.Index(self.names, name="parameter"))
+        return by_parameter(self.names, self.columns)
 
     def __repr__(self) -> str:
         share = f"{100 * self.level:.4g} %"
-        rows = [
-            [
-                "",
-                "posterior mean",
-                f"{share} credible range",
-                "maximum likelihood",
-                f"{share} confidence interval",
-            ]
-        ]
-        for name, numbers in zip(
-            self.names, np.transpose(list(self.columns.values())), strict=True
-        ):
+        bayesian = "posterior mean", f"{share} credible range"
+        rows = [["", *bayesian, "maximum likelihood", f"{share} confidence interval"]]
+        each = np.transpose(list(self.columns.values()))
+        for name, numbers in zip(self.names, each, strict=True):
             rows.append([labelled(name, self.units.get(name))])
             for centre, error, low, high in numbers.reshape(2, 4):
-                shown = f"{to_precision(centre, error)} ± {to_precision(error, error)}"
-                cells = shown, Interval(low, high).shown(error)
+                cells = with_error(centre, error), Interval(low, high).shown(error)
                 rows[-1] += ("-", "-") if math.isnan(centre) else cells
-        return "\n".join([*table(rows), *(f"Note: {note}" for note in self.notes)])
-
-
-def labelled(name: str, unit: Any) -> str:
-    return f"{name} [{unit}]" if unit is not None and str(unit) else name
+        return "\n".join([*table(rows), *note_lines(self.notes)])

@@ -18,6 +18,7 @@ from credfit.errors import InputError
 from credfit.notation import as_p
 from credfit.problem.measurements import Measurements
 from credfit.results.fit_check import FitCheck, as_fit_check, judge_posterior
+from credfit.results.formatting import note_lines
 from credfit.results.places import Point, largest
 from credfit.results.printed import Printed
 
@@ -92,7 +93,7 @@ class GoodnessOfFit(Printed):
             f"{label}: {part.verdict}" + f" ({part._basis})" * bool(part._basis)
             for label, part in self.datasets.items()
         ]
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        return "\n".join(lines + note_lines(self.notes))
 
 
 def goodness_of_fit(

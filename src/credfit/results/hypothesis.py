@@ -20,7 +20,7 @@ from credfit.diagnostics import mixing
 from credfit.errors import InputError
 from credfit.problem.draws import ByName
 from credfit.problem.signature import check_names
-from credfit.results.formatting import to_precision
+from credfit.results.formatting import note_lines, with_error
 from credfit.results.printed import Printed
 from credfit.results.prior import lacking_prior, prior_values, rows_behind
 from credfit.units import in_unit
@@ -79,7 +79,7 @@ class Hypothesis(Printed):
             error = self.log_bayes_factor_error or 0.0
             size = f"{math.exp(log):.3g}" if abs(log) < 600 else f"10^{log / math.log(10):.0f}"
             if error and not self.bound:
-                size += f" (ln B = {to_precision(log, error)} ± {to_precision(error, error)})"
+                size += f" (ln B = {with_error(log, error)})"
             lines.append(
                 f"Bayes factor: {_WORDS[self.bound]}{size}, at prior odds {self.prior_odds:.3g}"
             )
@@ -87,7 +87,7 @@ class Hypothesis(Printed):
                 side = "for" if log > 0 else "against"
                 more = ", or stronger" * (self.bound is not None and self.strength != "decisive")
                 lines.append(f"The evidence {side} it is {self.strength}{more}.")
-        return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+        return "\n".join(lines + note_lines(self.notes))
 
 
 def test(

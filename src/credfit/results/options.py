@@ -1,4 +1,4 @@
-"""The options of an Estimate's simulations."""
+"""Checks of the options that the methods of results take."""
 
 from numbers import Integral
 from typing import Any
@@ -32,3 +32,15 @@ def checked_count(n: Any) -> int:
 def check_choice(option: str, given: Any, choices: Any) -> None:
     if not (isinstance(given, str) and given in choices):
         raise InputError(f"{option} is one of {', '.join(map(repr, choices))}, not {given!r}")
+
+
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise InputError(f"level is a probability between 0 and 1, such as 0.68, not {level}")
+    return level
+
+
+def whole_number(given: Any, name: str, least: int) -> int:
+    if not (isinstance(given, Integral) and int(given) >= least):
+        raise InputError(f"{name} must be a whole number from {least} up, not {given!r}")
+    return int(given)

@@ -17,7 +17,7 @@ from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
 from credfit.problem.parameters import Parameters
 from credfit.problem.survey import Survey
-from credfit.units import unit_of
+from credfit.units import unit_in, unit_of
 
 if TYPE_CHECKING:
     from credfit.results.population import Population
@@ -87,10 +87,7 @@ def function_text(function: Any) -> str:
 
 def priors_text(parameters: Parameters) -> dict[str, str]:
     priors = dict(zip(parameters.names, parameters.priors, strict=True)) | parameters.fixed
-    units = parameters.units
-    texts = {
-        name: _text(prior, units.get(name.partition("[")[0])) for name, prior in priors.items()
-    }
+    texts = {name: _text(prior, unit_in(parameters.units, name)) for name, prior in priors.items()}
     for key, given in parameters.given.priors.items():
         if isinstance(given, Relation):
             label = ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)

@@ -16,3 +16,10 @@ class Plan(NamedTuple):
 
     def bytes_for(self, sources: int) -> int:
         return 8 * sources * len(self.names) * self.draws
+
+    def blocks(self, sources: int) -> list[slice]:
+        """The sources of each block, of so many in all."""
+        return [self.block(block, sources) for block in range(-(-sources // self.block_size))]
+
+    def block(self, block: int, sources: int) -> slice:
+        return slice(block * self.block_size, min(sources, (block + 1) * self.block_size))

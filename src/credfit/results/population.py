@@ -1,6 +1,5 @@
 """The result of fitting sources together with their population."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from credfit.results.catalogue import Catalogue
 from credfit.results.derived import with_column
 from credfit.results.draws import Draws
 from credfit.results.posterior import Posterior
-from credfit.results.rows import Rows
+from credfit.results.rows import Rows, shelved
 from credfit.units import with_unit
 
 if TYPE_CHECKING:
@@ -92,23 +91,20 @@ class Population(Catalogue):
     def _block(self, name: str, block: int) -> Floats:
         if name not in self._common:
             return super()._block(name, block)
-        count = len(range(len(self))[block * self._plan.block_size :][: self._plan.block_size])
-        return np.broadcast_to(self._common[name], (count, len(self._kept)))
+        rows = self._plan.block(block, len(self))
+        return np.broadcast_to(self._common[name], (rows.stop - rows.start, len(self._kept)))
 
     def _source(self, index: int) -> Posterior:
-        block, row = divmod(index, self._plan.block_size)
-        alone = self._alone(index)
-        post = replace(alone._source(0), _refit=refuse_update)
+        post = replace(self._alone(index)._source(0), _refit=refuse_update)
         for name, own in self._columns.items():
             if name not in post:
                 function = own.function or unsaved_derivation(name, {})
-                post = with_column(post, name, function, self._block(name, block)[row], own.unit)
+                post = with_column(post, name, function, self._draws_of(index, [name])[0], own.unit)
         return replace(post, notes=(*post.notes, _STAND_IN))
 
     def _alone(self, index: int) -> Catalogue:
         """A catalogue of that one source, with the shared parameters among its own."""
-        block, row = divmod(index, self._plan.block_size)
-        survey = copy.copy(self._survey).take(np.array([index]))
+        survey = self._survey.take(np.array([index]))
         parameters = survey.likelihood_of(0).parameters
         survey.priors = dict(survey.priors)
         for name, prior in zip(parameters.names, parameters.priors, strict=True):
@@ -128,9 +124,8 @@ class Population(Catalogue):
             survey.priors[name] = Truncated(
                 normal, *(with_unit(end, unit) for end in prior.support)
             )
-        draws = (self._block(name, block)[row : row + 1] for name in parameters.names)
         shelf, rows = Shelf(), Rows(1, len(parameters.names))
-        shelf.put(0, {f"draws_{column}": each for column, each in enumerate(draws)})
+        shelf.put(0, shelved(self._draws_of(index, parameters.names)[:, None]))
         rows.problems[0], rows.figures[0] = "", self._figures[index]
         circles = {row: parameters.priors[row].support for row in parameters.periodic}
         plan = self._plan._replace(

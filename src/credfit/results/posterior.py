@@ -2,19 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credfit.arrays import Floats
+from credfit.arrays import Floats, Indices
 from credfit.errors import ConvergenceWarning, InputError
 from credfit.problem.dataset import Dataset, as_dataset
 from credfit.problem.draws import ByName
+from credfit.problem.gaps import joint_labels, split_by_gaps
 from credfit.problem.likelihood import Likelihood
 from credfit.problem.measurements import Measurements
 from credfit.problem.terms.base import Term
 from credfit.results.draws import Draws
+from credfit.results.options import whole_number
 from credfit.results.reportable import Reportable
 from credfit.results.result import Result
 from credfit.results.sampled import Sampled
@@ -132,6 +135,13 @@ class Posterior(Reportable, Sampled, Result):
             raise InputError(f"say which data set: label is one of {', '.join(map(repr, terms))}")
         return [term for own, term in terms.items() if label in (own, term.part.suffix)]
 
+    def _mode_labels(self) -> Indices:
+        with suppress(InputError):  # a prior of the user's own class is in no saved file
+            pieces = split_by_gaps(self._likelihood.parameters, self._fitted_values())
+            if pieces is not None:
+                return joint_labels([self._mode_of_draw, pieces])
+        return self._mode_of_draw
+
     def _fitted_values(self) -> Floats:
         return self.draws.T[: len(self._likelihood.parameters.names)]
 
@@ -185,7 +195,7 @@ class Posterior(Reportable, Sampled, Result):
         from credfit.results.goodness import goodness_of_fit
 
         self._need_model("goodness_of_fit")
-        count = None if replicates is None else _counted(replicates, "replicates", 50)
+        count = None if replicates is None else whole_number(replicates, "replicates", 50)
         return goodness_of_fit(self, statistic, label, count, self._judging_stream())
 
     @property
@@ -214,14 +224,14 @@ class Posterior(Reportable, Sampled, Result):
         """The same columns, drawn from the priors alone."""
         from credfit.results.prior import prior_draws
 
-        return prior_draws(self, _counted(count, "count", 1), self._stream())
+        return prior_draws(self, whole_number(count, "count", 1), self._stream())
 
     def prior_predictive(self, count: int = 100) -> Floats:
         """Data sets (count, points) that the priors and the noise alone would lead to."""
         from credfit.results.prior import prior_predictive
 
         self._need_model("prior_predictive")
-        return prior_predictive(self, _counted(count, "count", 1), self._stream())
+        return prior_predictive(self, whole_number(count, "count", 1), self._stream())
 
     def prior_shift(self) -> "pd.DataFrame":
         """How far the data moved and narrowed each parameter; NaN where its prior is improper."""
@@ -247,9 +257,3 @@ class Posterior(Reportable, Sampled, Result):
         named = ByName(function, self._slots, self._likelihood.parameters.fixed, self.units, role)
         named.learn(values)
         return named(values), named.unit
-
-
-def _counted(count: Any, name: str, least: int) -> int:
-    if not (isinstance(count, int | np.integer) and count >= least):
-        raise InputError(f"{name} must be a whole number from {least} up, not {count!r}")
-    return int(count)

@@ -1,6 +1,4 @@
-"""What the results of judging a fit have in common."""
-
-from html import escape
+"""What results that print as text have in common."""
 
 import numpy as np
 
@@ -14,4 +12,6 @@ class Printed:
                 value.flags.writeable = False
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         return f"<pre>{escape(repr(self))}</pre>"

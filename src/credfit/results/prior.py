@@ -9,8 +9,10 @@ from credfit.arrays import Floats
 from credfit.checks.predictive import replicates
 from credfit.checks.prior import draw_prior, names_without_prior, without_prior
 from credfit.errors import InputError
+from credfit.priors.base import ONE_SIGMA
 from credfit.problem.signature import Signature
 from credfit.results.draws import Draws
+from credfit.results.formatting import by_parameter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from credfit.results.posterior import Posterior
 
 _SHIFT_DRAWS = 20_000
-_ONE_SIGMA = (0.158655, 0.5, 0.841345)
 
 
 def rows_behind(post: "Posterior", names: Collection[str]) -> set[int]:
@@ -80,14 +81,12 @@ def prior_predictive(post: "Posterior", count: int, rng: np.random.Generator) ->
 
 def prior_shift(post: "Posterior", rng: np.random.Generator) -> "pd.DataFrame":
     """Quantiles stand in for moments, which a heavy-tailed prior lacks."""
-    import pandas as pd
-
     parameters = post._likelihood.parameters
     fitted = len(parameters.names)
     prior = prior_values(post, (), _SHIFT_DRAWS, rng)[:fitted]
     prior[without_prior(parameters)] = np.nan
     (low, before, high), (first, after, last) = (
-        np.quantile(values, _ONE_SIGMA, axis=1) for values in (prior, post.unwrapped.T[:fitted])
+        np.quantile(values, ONE_SIGMA, axis=1) for values in (prior, post.unwrapped.T[:fitted])
     )
     columns = {
         "prior_median": before,
@@ -97,4 +96,4 @@ def prior_shift(post: "Posterior", rng: np.random.Generator) -> "pd.DataFrame":
         "shift": 2 * (after - before) / (high - low),
         "narrowing": (high - low) / (last - first),
     }
-    return pd.DataFrame(columns, index=pd.Index(parameters.names, name="parameter"))
+    return by_parameter(parameters.names, columns)

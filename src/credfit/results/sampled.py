@@ -9,7 +9,7 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.diagnostics import mean_error, mixing
 from credfit.results.draws import Draws
-from credfit.results.formatting import to_precision
+from credfit.results.formatting import note_lines, problem_lines, with_error
 from credfit.results.mode import Mode
 from credfit.units import with_unit
 
@@ -52,11 +52,11 @@ class Sampled(Draws):
     @cached_property
     def modes(self) -> tuple[Mode, ...]:
         """The separate modes, heaviest first."""
-        counts = np.bincount(self._mode_of_draw)
+        counts = np.bincount(labels := self._mode_labels())
         return tuple(
             Mode(
                 self.names,
-                self.draws[self._mode_of_draw == label],
+                self.draws[labels == label],
                 self._slots,
                 float(counts[label] / len(self.draws)),
                 units=self.units,
@@ -72,19 +72,22 @@ class Sampled(Draws):
         precision = {"mcse": mean_error(series), "ess": mixed.bulk_ess, "rhat": mixed.rhat}
         return super().statistics(level, shortest=shortest) | precision
 
+    def _mode_labels(self) -> Indices:
+        return self._mode_of_draw
+
     def _series(self) -> Floats:
         return self.unwrapped.reshape(self.chains.shape).transpose(2, 0, 1)
 
     def __repr__(self) -> str:
-        lines = [self._verdict(), *(f"- {problem}" for problem in self.problems)]
+        lines = [self._verdict(), *problem_lines(self.problems)]
         lines += [*self._warnings(), *self._table()]
-        lines += [*self._evidence_lines(), *(f"Note: {note}" for note in self.notes)]
+        lines += [*self._evidence_lines(), *note_lines(self.notes)]
         return "\n".join(lines + self._mode_lines())
 
     def _evidence_lines(self) -> list[str]:
         if self.log_evidence is None or (error := self.log_evidence_error) is None:
             return []
-        return [f"ln Z = {to_precision(self.log_evidence, error)} ± {to_precision(error, error)}"]
+        return [f"ln Z = {with_error(self.log_evidence, error)}"]
 
     def _verdict(self) -> str:
         used = "" if self.points is None else f" from {self.points} point{'s' * (self.points != 1)}"

@@ -15,7 +15,7 @@ import numpy as np
 from credfit.errors import InputError
 from credfit.noise import Noise
 from credfit.noise.base import ANY, ERROR_BAR, Kind
-from credfit.priors import Prior
+from credfit.priors.base import Settled
 
 _ROLES: dict[str, Any] = {
     "leading": inspect.Parameter.POSITIONAL_ONLY,
@@ -98,19 +98,11 @@ def arguments_of(function: Callable[..., Any], leading: int = 0) -> dict[str, st
     return roles
 
 
-class UnsavedPrior(Prior):
+class UnsavedPrior(Settled):
     def __init__(self, name: str, support: tuple[float, float], width: float, **traits: Any):
-        self.name, self._support, self._width = name, support, width
+        self.name, self.support, self.width = name, support, width
         self.logarithmic, self.periodic = traits["logarithmic"], traits["periodic"]
         self.unit = traits["unit"]
-
-    @property
-    def support(self) -> tuple[float, float]:
-        return self._support
-
-    @property
-    def width(self) -> float:
-        return self._width
 
     def log_density(self, *args: Any) -> NoReturn:
         raise not_saved(f"the prior {self.name}", load_with("priors"))

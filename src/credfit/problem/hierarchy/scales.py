@@ -10,10 +10,10 @@ from credfit.arrays import Floats, Indices
 from credfit.diagnostics.summaries import unwrap
 from credfit.noise.base import LOG_ROOT_TAU
 from credfit.priors import Prior
+from credfit.priors.base import ONE_SIGMA
 
 _WEAKNESS = 5.0  # an improper prior's unit, in spreads of the sources' own fits
 _EDGE = 1e-15  # of a range
-_ONE_SIGMA = 0.5 * math.erfc(math.sqrt(0.5))
 
 
 class Scale(NamedTuple):
@@ -40,7 +40,7 @@ class Scale(NamedTuple):
             return cls(prior, turn=middle - np.mean(prior.support))
         if plain.is_bounded:
             return plain
-        shares = np.array([_ONE_SIGMA, 0.5, 1 - _ONE_SIGMA])
+        shares = np.array(ONE_SIGMA)
         if math.isinf(prior.width):
             low, middle, high = np.quantile(plain.unbounded(fitted), shares)
             return cls(prior, middle, _WEAKNESS * (high - low) / 2)

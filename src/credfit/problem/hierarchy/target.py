@@ -8,6 +8,7 @@ import numpy as np
 from credfit.arrays import Floats, Indices
 from credfit.engine.hierarchy.target import Hierarchy, Hyper
 from credfit.errors import InputError
+from credfit.priors.base import ONE_SIGMA
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.hierarchy.hyperpriors import Hyperprior, spreads_and_correlations
 from credfit.problem.hierarchy.moments import moments
@@ -146,7 +147,7 @@ class PopulationTarget(Hierarchy):
 
 def _moment_errors(fitted: Sequence[Floats]) -> Floats:
     """Roughly, of the means, the spreads and the correlations, from the sources' own fits."""
-    low, high = np.quantile(fitted, (0.16, 0.84), axis=(1, 2))
+    low, _, high = np.quantile(fitted, ONE_SIGMA, axis=(1, 2))
     spreads, pairs = (high - low) / 2, np.ones(math.comb(len(fitted), 2))
     return np.concatenate([spreads, spreads / 2**0.5, pairs]) / fitted[0].shape[1] ** 0.5
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.checks.misfit import evenly
+from credfit.arrays import at_most, evenly
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.files.blocks import Shelf
 from credfit.files.saved.archive import Archive, OnDisk, printable
@@ -14,7 +14,8 @@ from credfit.files.saved.netcdf import Pieces
 from credfit.files.saved.survey import describe_survey, rebuild_survey
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
 from credfit.problem.survey import Survey
-from credfit.results.catalogue import Catalogue, Column
+from credfit.results.catalogue import Catalogue
+from credfit.results.column import Column
 from credfit.results.plan import Plan
 from credfit.results.rows import FIGURES, STATISTICS
 from credfit.results.saved.code import Code, Verbs
@@ -27,13 +28,12 @@ _MOST_READ_AT_ONCE = 2**28  # bytes of draws; more stay in the file until they a
 
 def steps(cat: Catalogue) -> dict[str, Callable[[], Any]]:
     def probed(source: int) -> dict[str, Any]:
-        block, row = divmod(source, cat._plan.block_size)
-        draws = np.array([cat._block(name, block)[row] for name in cat._plan.names])
+        draws = cat._draws_of(source, cat._plan.names)
         return probe(cat._survey.likelihood_of(source), draws[:, evenly(draws.shape[1], PROBES)])
 
     def probes() -> dict[int, Any]:
         good = np.flatnonzero(cat.converged)
-        chosen = good[evenly(len(good), min(len(good), _PROBED_SOURCES))]
+        chosen = good[at_most(len(good), _PROBED_SOURCES)]
         return {source: probed(source) for source in chosen.tolist()}
 
     return {"the test of its model": lambda: cat._recall("probes", probes)}
@@ -118,7 +118,7 @@ def rebuild_columns(saved: Mapping[str, Any]) -> dict[str, Any]:
     shelf: Shelf = _InFile({name: own["draws"] for name, own in described.items()}, plan)
     if 8 * count * plan.draws * len(described) <= _MOST_READ_AT_ONCE:
         in_file, shelf = shelf, Shelf()
-        for block in range(-(-count // plan.block_size)):
+        for block in range(len(plan.blocks(count))):
             shelf.put(block, {name: in_file.get(block, name) for name in described})
 
     def table(placed: Mapping[str, Any], names: tuple[str, ...]) -> Any:
@@ -136,7 +136,6 @@ def rebuild_columns(saved: Mapping[str, Any]) -> dict[str, Any]:
     }
     texts = np.array(problems["texts"], dtype=object)[problems["of_source"]]
     figures = table(saved["figures"], FIGURES)
-    texts.flags.writeable = figures.flags.writeable = False
     found = {"problems": texts, "_figures": figures, "_columns": columns}
     return found | {"_plan": plan, "notes": saved["notes"]}
 

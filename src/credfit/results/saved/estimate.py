@@ -44,7 +44,7 @@ def describe(estimate: Estimate, archive: Archive) -> dict[str, Any]:
     for dim in ("parameter", "other_parameter"):
         archive.place("estimate", dim, [dim], names)
     archive.place("estimate", "value", ["parameter"], estimate._best)
-    archive.place("estimate", "error", ["parameter"], estimate._maximum.errors * estimate._stretch)
+    archive.place("estimate", "error", ["parameter"], estimate._errors)
     archive.place("estimate", "covariance", ["parameter", "other_parameter"], estimate.covariance)
     maximum = fields_of(estimate._maximum)
     return {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.checks.misfit import evenly
+from credfit.arrays import evenly
 from credfit.files.saved.archive import Archive
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
 from credfit.problem.given_priors import GivenPriors

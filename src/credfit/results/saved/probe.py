@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats
-from credfit.checks.misfit import evenly
+from credfit.arrays import Floats, at_most, evenly
 from credfit.engine.monitor import Monitor
 from credfit.errors import InputError
 from credfit.files.saved.unsaved import NotSaved
@@ -46,7 +45,7 @@ def _evaluate(likelihood: Likelihood, values: Floats) -> dict[str, Any]:
     if isinstance(likelihood, Measurements):
         curves = likelihood.predict(values)
         count = curves.shape[1]
-        found["predictions"] = curves[:, evenly(count, min(count, _MOST_POINTS))]
+        found["predictions"] = curves[:, at_most(count, _MOST_POINTS)]
     with suppress(NotSaved):
         found["log_likelihood"] = likelihood(values)
     with suppress(NotSaved):

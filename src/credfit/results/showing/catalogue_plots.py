@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from credfit.arrays import Floats, Indices
-from credfit.checks.misfit import evenly
+from credfit.arrays import Floats, Indices, at_most
 from credfit.diagnostics.summaries import unwrap
 from credfit.errors import InputError
 from credfit.plots import sources
@@ -16,9 +15,8 @@ from credfit.plots.canvas import Place, finished, literal
 from credfit.plots.density import is_logarithmic
 from credfit.plots.marginal import marginals
 from credfit.plots.records import Sample, Variable
-from credfit.results.draws import checked_level
+from credfit.results.options import checked_level
 from credfit.results.reportable import LEVEL
-from credfit.results.rows import STATISTICS
 from credfit.results.showing.options import Labels, Names, pair_of, variables
 from credfit.results.showing.overlay import Plots
 from credfit.units import unit_name, unit_of
@@ -107,24 +105,24 @@ class CataloguePlots(Plots):
         place: Place,
     ) -> Figure:
         rows, names = self._rows(list(catalogues.values()), where), [each.name for each in shown]
-        chosen = evenly(len(rows), min(len(rows), sources.MOST_LISTED))
+        chosen = at_most(len(rows), sources.MOST_LISTED)
         ids = list(map(str, self._catalogue.ids[rows[chosen]]))
         draws = {
             title: np.array([_draws(catalogue, name, rows[chosen]) for name in names])
             for title, catalogue in catalogues.items()
         }
         logs = [
-            is_logarithmic(_statistic(self._catalogue, name, "median")[rows])
+            is_logarithmic(self._catalogue._columns[name].statistic("median")[rows])
             and all((each[index] > 0).all() for each in draws.values())
             for index, name in enumerate(names)
         ]
         clouds = []
         for title, catalogue in catalogues.items():
             kinds = zip(names, ("median" if log else "mean" for log in logs), strict=True)
-            centres = np.array([_statistic(catalogue, *kind)[rows] for kind in kinds])
+            centres = np.array([catalogue._columns[n].statistic(kind)[rows] for n, kind in kinds])
             pooled = None
             if len(catalogues) > 1:  # shrunk means lie far closer together than the sources do
-                many = rows[evenly(len(rows), min(len(rows), _POOLED))]
+                many = rows[at_most(len(rows), _POOLED)]
                 pooled = np.array([_draws(catalogue, name, many).ravel() for name in names])
             clouds.append(sources.Cloud(title, centres, draws[title], ids, pooled))
         return finished(sources.ellipses(clouds, shown, logs, place, checked_level(level)))
@@ -138,9 +136,9 @@ class CataloguePlots(Plots):
     ) -> Figure:
         rows, layers = self._rows(list(catalogues.values()), where), []
         for label, catalogue in catalogues.items():
+            columns = [catalogue._columns[each.name] for each in shown]
             values = [
-                [_statistic(catalogue, each.name, end)[rows] for end in ("low", "median", "high")]
-                for each in shown
+                [c.statistic(end)[rows] for end in ("low", "median", "high")] for c in columns
             ]
             layers.append(sources.Ranges(label, np.array(values)))
         if len(rows) > sources.MOST_LISTED:
@@ -185,10 +183,6 @@ def shrunk_names(population: "Population") -> list[str]:
     """The population's parameters but for measured properties or, if that leaves none, all."""
     fitted = [name for name in population.names if name in population.independent]
     return [name for name in population._roles["population"] if name in fitted] or fitted
-
-
-def _statistic(catalogue: "Catalogue", name: str, which: str) -> Floats:
-    return catalogue._columns[name].statistics[:, STATISTICS.index(which)]
 
 
 def _draws(catalogue: "Catalogue", name: str, rows: Indices) -> Floats:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from credfit.checks.goodness import POOR, verdicts
+from credfit.checks.goodness import verdicts
 from credfit.notation import tex_range, tex_text
-from credfit.report.content import Picture, Summary, Table
+from credfit.report.content import Picture, Summary, Table, status
 from credfit.report.latex import tabular, unit_cell
-from credfit.results.formatting import to_precision
-from credfit.results.frequentist import labelled
+from credfit.results.catalogue_text import overview, poor_fits, verdict_lines
+from credfit.results.formatting import labelled, note_lines, with_error
 from credfit.results.showing.options import Labels, Names, variables
 from credfit.results.showing.writer import (
     Writer,
@@ -38,22 +38,17 @@ class CatalogueWriter(Writer):
 
     def summary(self) -> Summary:
         catalogue = self._catalogue
-        verdict, *remarks = catalogue._verdict()
-        converged, p_values = catalogue.converged, catalogue.p_value
-        by_chance = POOR * np.count_nonzero(p_values >= 0)
-        is_poor = np.count_nonzero(p_values < POOR) > by_chance + 3 * np.sqrt(by_chance) + 0.5
+        verdict, *remarks = verdict_lines(catalogue)
+        converged, (poor, by_chance) = catalogue.converged, poor_fits(catalogue)
+        is_poor = poor > by_chance + 3 * np.sqrt(by_chance) + 0.5
         if is_poor:
             remarks.append("That is more poor fits than chance explains: check model and errors.")
         return Summary(
-            "bad"
-            if not converged.any()
-            else "doubtful"
-            if is_poor or not converged.all()
-            else "good",
+            status(is_bad=not converged.any(), is_doubtful=is_poor or not converged.all()),
             verdict,
             remarks,
-            [Table("", catalogue._rows())] if converged.any() else [],
-            [f"Note: {note}" for note in catalogue.notes],
+            [Table("", overview(catalogue))] if converged.any() else [],
+            note_lines(catalogue.notes),
         )
 
     def appendix(self) -> list[Table]:
@@ -63,7 +58,7 @@ class CatalogueWriter(Writer):
         rows = [["source", *(labelled(name, units.get(name)) for name in catalogue.names), "fit"]]
         for row, source in enumerate(catalogue.ids[:count]):
             numbers = (column.statistics[row, :2] for column in catalogue._columns.values())
-            cells = [f"{to_precision(mean, sd)} ± {to_precision(sd, sd)}" for mean, sd in numbers]
+            cells = [with_error(mean, sd) for mean, sd in numbers]
             if problem := catalogue.problems[row]:
                 cells = [""] * len(cells)
             rows.append([str(source), *cells, problem or str(judged[row])])

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from credfit.arrays import Floats
-from credfit.checks.misfit import evenly
+from credfit.arrays import Floats, at_most, evenly
 from credfit.plots.records import BAND_LEVELS, Curves
 from credfit.problem.draws import predict
 from credfit.problem.function import agree
@@ -48,7 +47,7 @@ def smooth_curves(
     One that indexes with x, integrates over filters or divides by its own sum does not.
     """
     _, rows = np.unique(x, return_index=True)
-    rows = rows[evenly(len(rows), min(len(rows), _FIRST_GRID))]
+    rows = rows[at_most(len(rows), _FIRST_GRID)]
     pieces = [np.linspace(*ends, _FIRST_GRID), x[rows]]
     if ends[1] > 10 * ends[0] > 0:
         pieces.append(np.geomspace(*ends, _FIRST_GRID))
@@ -95,5 +94,5 @@ def summarised(x: Floats | None, curves: Floats) -> Curves:
         bands=np.array([[quantile(0.5 + s * p / 2) for s in (-1, 1)] for p in BAND_LEVELS]),
         mean=median + shift,
         sd=np.sqrt(((offsets**2).sum(axis=0) / counts - shift**2).clip(0)),
-        drawn=curves[evenly(len(curves), min(len(curves), _DRAWN))],
+        drawn=curves[at_most(len(curves), _DRAWN)],
     )

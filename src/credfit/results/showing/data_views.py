@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from credfit.arrays import Floats, Indices
-from credfit.checks.misfit import evenly
+from credfit.arrays import Floats, Indices, at_most
 from credfit.errors import InputError
 from credfit.plots.records import DataView, Measured, Predictor
 from credfit.problem.measurements import Measurements
@@ -45,7 +44,7 @@ def data_views(
         values = best
         if draws is not None:
             most = _DRAWS if terms[0].function.layout is not None else _SLOW_DRAWS
-            values = draws[:, evenly(draws.shape[1], min(most, draws.shape[1]))]
+            values = draws[:, at_most(draws.shape[1], most)]
         views += _views(terms, best, values, grid)
     return tuple(views)
 

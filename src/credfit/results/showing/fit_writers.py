@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from credfit.checks.goodness import POOR
 from credfit.notation import as_p, tex_number, tex_plus_minus, tex_range
 from credfit.problem.measurements import Measurements
-from credfit.report.content import Picture, Summary, Table
+from credfit.report.content import Picture, Summary, Table, status
 from credfit.report.latex import tabular, unit_cell
 from credfit.results import views
-from credfit.results.draws import Draws, checked_level
-from credfit.results.formatting import to_precision
+from credfit.results.draws import Draws
+from credfit.results.formatting import note_lines, problem_lines, to_precision
+from credfit.results.options import checked_level
 from credfit.results.showing.options import Labels, Names, variables
 from credfit.results.showing.writer import (
     UNCONVERGED,
@@ -70,16 +69,16 @@ class PosteriorWriter(Writer):
     def _summary(self, remarks: list[str], *, is_poor: bool) -> Summary:
         post = self._post
         tables = [Table("", post._rows())]
-        remarks = [*(f"- {problem}" for problem in post.problems), *remarks]
+        remarks = [*problem_lines(post.problems), *remarks]
         if len(modes := post._separate_modes()) > 1:
             remarks.append(f"There are {len(modes)} separate modes; a mean may lie between them.")
             tables += [Table(f"Mode with weight {m.weight:.3f}", m._rows()) for m in modes[:4]]
         return Summary(
-            "bad" if post.problems else "doubtful" if is_poor else "good",
+            status(is_bad=not post.converged, is_doubtful=is_poor),
             post._verdict(),
             remarks,
             tables,
-            [*post._evidence_lines(), *(f"Note: {note}" for note in post.notes)],
+            [*post._evidence_lines(), *note_lines(post.notes)],
         )
 
     def latex(self, names: Names, level: float, labels: Labels) -> str:
@@ -90,8 +89,8 @@ class PosteriorWriter(Writer):
             mean, sd, median, low, high = (float(column[row]) for column in columns.values())
             extent = tex_range(low, median, high)
             if (side := post._limits.get(row)) is not None:
-                limit = float(np.quantile(post.draws[:, row], (0.05, 0.95)[side]))
-                extent = rf"{'><'[side]} {tex_number(limit, (high - low) / 2)}\ (95\,\%)"
+                limit = tex_number(post._limit(row), (high - low) / 2)
+                extent = rf"{'><'[side]} {limit}\ (95\,\%)"
             cells = f"${extent}$", f"${tex_plus_minus(mean, sd)}$"
             rows.append([name_cell(variable), unit_cell(variable.unit), *cells])
         header = [
@@ -150,11 +149,11 @@ class EstimateWriter(Writer):
         estimate = self._estimate
         is_poor = estimate.converged and estimate.p_value is not None and estimate.p_value < POOR
         return Summary(
-            "bad" if estimate.problems else "doubtful" if is_poor else "good",
+            status(is_bad=not estimate.converged, is_doubtful=is_poor),
             estimate._verdict(),
-            [*(f"- {text}" for text in estimate.problems), *[_MEANINGS["poor"] + "."] * is_poor],
+            [*problem_lines(estimate.problems), *[_MEANINGS["poor"] + "."] * is_poor],
             [Table("", estimate._rows())],
-            [f"Note: {note}" for note in estimate.notes],
+            note_lines(estimate.notes),
         )
 
     def explained(self) -> Summary:
@@ -168,7 +167,7 @@ class EstimateWriter(Writer):
         rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
         return summary._replace(
             tables=[Table("", [[*header, "95 % confidence interval"], *rows])],
-            notes=[*summary.notes, *(f"Note: {n}" for n in self._estimate._interval_notes())],
+            notes=[*summary.notes, *note_lines(self._estimate._interval_notes())],
         )
 
     def latex(self, names: Names, level: float, labels: Labels) -> str:
@@ -177,13 +176,13 @@ class EstimateWriter(Writer):
         found = estimate.statistics(level) if estimate.converged else None
         for variable in variables(estimate, names, labels):
             row = estimate.names.index(variable.name)
-            value, error = float(estimate._best[row]), estimate.errors[variable.name]
+            value, error = float(estimate._best[row]), float(estimate._errors[row])
             extent = ""
             if found is not None:
                 extent = (
                     f"${tex_range(float(found['low'][row]), value, float(found['high'][row]))}$"
                 )
-            cell = f"${tex_plus_minus(value, float(getattr(error, 'value', error)))}$"
+            cell = f"${tex_plus_minus(value, error)}$"
             rows.append([name_cell(variable), unit_cell(variable.unit), extent, cell])
         interval = f"Best fit, {as_percent(level)} confidence interval"
         header = ["Parameter", "Unit", interval, r"Best fit $\pm$ error"]
@@ -209,7 +208,7 @@ class EstimateWriter(Writer):
         entries = [
             ("Bounds" if heading == "Priors" else heading, text) for heading, text in entries
         ]
-        return [*_data_recipe(estimate._maximum.target.likelihood), *entries]
+        return [*_data_recipe(estimate._likelihood), *entries]
 
 
 def _fit_pictures(

@@ -9,6 +9,7 @@ from credfit.arrays import Floats, Mask
 from credfit.noise import Asymmetric, LogNormal, Poisson, SplitNormal
 from credfit.noise.gaussian import SCATTER
 from credfit.plots.records import Measured, Predictor
+from credfit.priors.base import ONE_SIGMA
 from credfit.problem.dataset import Dataset
 from credfit.problem.draws import predict
 from credfit.problem.measurements import in_chunks
@@ -16,7 +17,6 @@ from credfit.problem.predictors import arrays_in
 from credfit.problem.terms.base import Term
 from credfit.units import unit_name
 
-_ONE_SIGMA = 0.158655
 _OUTLIER_VALUES = 2**22
 _MOST_CATEGORIES = 60
 
@@ -80,8 +80,8 @@ def _bars(term: Term, settings: Mapping[str, Any]) -> Floats:
         from scipy.special import gammaincinv
 
         counts, index = np.unique(y, return_inverse=True)
-        low = np.nan_to_num(gammaincinv(counts, _ONE_SIGMA))
-        sides = y - low[index], gammaincinv(counts + 1, 1 - _ONE_SIGMA)[index] - y
+        low = np.nan_to_num(gammaincinv(counts, ONE_SIGMA[0]))
+        sides = y - low[index], gammaincinv(counts + 1, ONE_SIGMA[2])[index] - y
     else:
         sides = [noise.spread(y, **settings)] * 2
     return np.array([np.broadcast_to(side, (1, len(y)))[0] for side in sides], dtype=float)
@@ -102,11 +102,8 @@ def predictors(dataset: Dataset) -> list[Predictor]:
     for name, unit, array in _parts(dataset.x, dataset, iter(dataset.x_units)):
         if array.dtype.kind == "M":
             start = array.min()
-            name, unit, array = (
-                f"days since {start}",
-                None,
-                (array - start) / np.timedelta64(1, "D"),
-            )
+            name, unit = f"days since {start}", None
+            array = (array - start) / np.timedelta64(1, "D")
         ticks: tuple[str, ...] = ()
         if array.dtype.kind in "USO":
             texts = array.astype(str).ravel().tolist()

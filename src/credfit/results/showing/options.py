@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from credfit.errors import InputError
 from credfit.plots.records import Variable
 from credfit.problem.signature import check_names
-from credfit.results.draws import checked_level
-from credfit.units import unit_name
+from credfit.results.options import checked_level
+from credfit.units import unit_in, unit_name
 
 Names = str | Iterable[str] | None
 Labels = Mapping[str, str] | None
@@ -39,16 +39,12 @@ def chosen_names(known: tuple[str, ...], names: Names, role: str = "the plot") -
     return list(dict.fromkeys(chosen))
 
 
-def unit_in(result: Named, name: str) -> Any:
-    return result.units.get(name, result.units.get(name.partition("[")[0]))
-
-
 def variables(result: Named, names: Names, labels: Labels) -> list[Variable]:
     if not isinstance(labels, Mapping | None):
         raise InputError("labels is a dict by parameter name, such as {'tau': r'$\\tau$'}")
     # One dict of labels may serve several results, so names that this one lacks are no fault.
     return [
-        Variable(name, unit_name(unit_in(result, name)), (labels or {}).get(name))
+        Variable(name, unit_name(unit_in(result.units, name)), (labels or {}).get(name))
         for name in chosen_names(result.names, names)
     ]
 

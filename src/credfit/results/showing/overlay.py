@@ -12,19 +12,12 @@ from credfit.plots.corner import corner
 from credfit.plots.fit import Choices, Layer, fits
 from credfit.plots.marginal import marginals
 from credfit.plots.records import Sample, Variable
-from credfit.results.draws import Draws, checked_level
-from credfit.results.options import check_choice
+from credfit.results.draws import Draws
+from credfit.results.options import check_choice, checked_level
 from credfit.results.reportable import LEVEL
-from credfit.results.showing.options import (
-    Labels,
-    Names,
-    checked_levels,
-    chosen_names,
-    unit_in,
-    variables,
-)
+from credfit.results.showing.options import Labels, Names, checked_levels, chosen_names, variables
 from credfit.results.views import views
-from credfit.units import conversion
+from credfit.units import conversion, unit_in
 
 LEVELS = 0.68, 0.95
 
@@ -102,7 +95,7 @@ class DrawPlots(_OfResults):
         for label, result in self._results.items():
             draws, columns = result.unwrapped, {}
             for name in filter(result.names.__contains__, chosen):
-                units = unit_in(result, name), unit_in(owners[name], name)
+                units = unit_in(result.units, name), unit_in(owners[name].units, name)
                 columns[name] = draws[:, result.names.index(name)] * conversion(*units, repr(name))
             limits = {result.names[row]: side for row, side in result._limits.items()}
             samples.append(Sample(label, columns, limits))

@@ -12,11 +12,11 @@ from credfit.plots import chains, checks
 from credfit.plots.canvas import Place, finished
 from credfit.plots.records import Variable
 from credfit.results import views
-from credfit.results.draws import checked_level
 from credfit.results.estimate import Estimate
 from credfit.results.frequentist import Bootstrap
 from credfit.results.goodness import GoodnessOfFit
-from credfit.results.posterior import Posterior, _counted
+from credfit.results.options import checked_level, whole_number
+from credfit.results.posterior import Posterior
 from credfit.results.reportable import LEVEL
 from credfit.results.showing.options import Labels, Names, checked_levels, pair_of, variables
 from credfit.results.showing.overlay import LEVELS, DrawPlots, FitPlots, Overlay
@@ -42,7 +42,7 @@ class PosteriorPlots(DrawPlots, FitPlots):
         from credfit.plots.chains import traces
 
         shown = variables(self._post, names, labels)
-        count = _counted(chains, "chains", 1)
+        count = whole_number(chains, "chains", 1)
         axes = traces(*self._with_burn_in(shown), shown, Place(ax, fig), count)
         return finished(axes, self._converged)
 
@@ -89,9 +89,9 @@ class PosteriorPlots(DrawPlots, FitPlots):
     ) -> Figure:
         """One chain's first ``steps``, burn-in included, over the contours of two parameters."""
         shown = pair_of(self._post, x, y, labels)
-        if _counted(chain, "chain", 0) >= len(self._post.chains):
+        if whole_number(chain, "chain", 0) >= len(self._post.chains):
             raise InputError(f"chain counts from 0, and there are {len(self._post.chains)}")
-        walk = chain, _counted(steps, "steps", 1)
+        walk = chain, whole_number(steps, "steps", 1)
         place, series = Place(ax, fig), self._with_burn_in(shown)
         axes = chains.path(*series, shown, place, walk, checked_levels(levels))
         return finished(axes, self._converged)
@@ -151,7 +151,7 @@ class PosteriorPlots(DrawPlots, FitPlots):
         return np.concatenate([early, kept], axis=2), early.shape[2]
 
     def _checked_lag(self, lag: Any, name: str) -> int:
-        if _counted(lag, name, 1) >= (steps := self._post.chains.shape[1]):
+        if whole_number(lag, name, 1) >= (steps := self._post.chains.shape[1]):
             raise InputError(f"{name} must be under the chains' length, which is {steps} steps")
         return int(lag)
 
