@@ -62,6 +62,8 @@ def _column(array: Any) -> dict[str, Any]:
 def _as_column(values: Any, dtype: str | None = None, zone: str | None = None) -> Any:
     import pandas as pd
 
+    if str(dtype).startswith("period"):  # pandas 2 takes no bare dates for periods
+        values = pd.DatetimeIndex(values)
     column = pd.Series(values, dtype=dtype)
     return (column if zone is None else column.dt.tz_localize("UTC").dt.tz_convert(zone)).array
 
