@@ -12,6 +12,7 @@ from credfit.errors import InputError
 from credfit.noise.base import ANY
 from credfit.problem.dual import SEED, Dual
 from credfit.problem.function import BatchingFailed
+from credfit.problem.hazards import refuse_hazards
 from credfit.problem.model import Model
 from credfit.problem.parameters import Parameters
 from credfit.problem.part import Part
@@ -158,6 +159,7 @@ class Term(ABC):
                 self._given_signature, self.parameters, dataset, probes
             )
             self.notes = [*dataset.notes, *assumed]
+        refuse_hazards(self.signature, self.parameters, dataset, probes)
         self.function = self.part.bind(self.signature, self.parameters, dataset.x, probes)
         order = np.arange(self.function.outputs).reshape(self.function.shape)
         conformed = layout.conform(order, "the model's output")
