@@ -138,6 +138,11 @@ def lorentzian(x, height, centre, width, floor):
     return height / (1 + ((x - centre) / width) ** 2) + floor
 
 
+@family(Range(0.05, 5, SCALE, y_power=1), PLACE, length(0.002, 0.02), FLOOR, positive=True)
+def narrow_line(x, height, centre, width, floor):
+    return height * bell(x, centre, width) + floor
+
+
 @family(coefficient(), PLACE, WIDTH, coefficient(1), coefficient())
 def peak_on_a_slope(x, height, centre, width, m, b):
     return height * bell(x, centre, width) + m * x + b
@@ -192,6 +197,11 @@ def sigmoid(x, height, middle, width):
 @family(HEIGHT, Range(1, 20, SCALE, -1), PHASE, coefficient())
 def sinusoid(x, height, frequency, phase, level):
     return height * np.sin(2 * np.pi * frequency * x + phase) + level
+
+
+@family(HEIGHT, length(0.03, 1, SCALE), PHASE, coefficient(1), coefficient())
+def wave_on_a_slope(x, height, period, phase, m, b):
+    return height * np.sin(2 * np.pi * x / period + phase) + m * x + b
 
 
 @family(HEIGHT, length(0.1, 0.5, SCALE), PHASE, TIME)

@@ -1,6 +1,7 @@
 """Random problems. An index decides everything about one."""
 
 from dataclasses import dataclass, replace
+from functools import wraps
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,11 @@ class RandomProblem:
     is_ordered: bool  # the prior orders the terms that could trade places
 
     @property
+    def is_batched(self):
+        """Some small problems' models take only one parameter set at a time."""
+        return len(self.priors) > 3 or self.index % 10 != 9
+
+    @property
     def symmetry(self):
         return Symmetry(self.experiment.family.swaps)
 
@@ -77,12 +83,14 @@ class RandomProblem:
 
     def run(self, seed, **options):
         model, data = self.experiment.family.model, self.experiment.dataset()
+        model = model if self.is_batched else _one_at_a_time(model)
         return cf.fit(model, data, priors=self.given_priors(), seed=seed, **options)
 
     def __str__(self):
         return (
             f"{self.labels[0]}, {self.labels[1]}, {len(self.priors)} parameters, "
             f"{self.experiment.x.size} points, S/N {self.signal_to_noise:.0f}"
+            + ("" if self.is_batched else ", not batched")
         )
 
 
@@ -140,6 +148,14 @@ def random_problem(index):
     priors |= {name: factors[name] for name in experiment.factor_names}
     truth = {name: float(truth[name]) for name in priors}
     return RandomProblem(index, labels, experiment, priors, truth, signal_to_noise, is_ordered)
+
+
+def _one_at_a_time(model):
+    @wraps(model)
+    def of_floats(x, *values, **named):
+        return model(x, *map(float, values), **{name: float(v) for name, v in named.items()})
+
+    return of_floats
 
 
 def _draw(rng, priors):
