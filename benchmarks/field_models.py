@@ -1,6 +1,6 @@
 """The models of the ``fields`` suite, written as a scientist would write them.
 
-All but the diode use only what ``jax.numpy`` has too, so that BlackJAX traces the same functions.
+All but the diode are plain array arithmetic, so that the peers that compile trace these very ones.
 """
 
 import math

@@ -9,6 +9,7 @@ from benchmarks.reference import reference
 from benchmarks.scoring import median_cost, warm_cost
 from benchmarks.tables import NOT_RUN, print_comparison
 
+BLACKJAX, NUTPIE, DE = ("blackjax",), ("nutpie",), ("emcee-de",)  # to add up in a Tuning's `behind`
 RULES = """\
 Seconds to a bulk ESS of 2000 in every parameter, and the ratio to credfit's. credfit's is the
 median over seeds of a whole call with no start, evidence included. A peer starts at the optimum,

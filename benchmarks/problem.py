@@ -68,7 +68,7 @@ class FitProblem:
                 values[index] = xp.exp(values[index])
             curve = model(x, *values[:count])
             if axes > 1:
-                curve = curve.reshape(*curve.shape[:-axes], -1)
+                curve = curve.ravel() if curve.ndim == axes else curve.reshape(len(curve), -1)
             return by_hand(xp, y, curve, *values[count:])
 
         return log_likelihood

@@ -1,6 +1,7 @@
 """nutpie on a PyMC model compiled by Numba, so that no step passes through Python."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import nutpie
@@ -12,12 +13,16 @@ from benchmarks.problem import build
 from benchmarks.runners.chains import Chains, repeats
 
 MAX_DRAWS = 1_000_000
+# PyTensor, with the two functions of NumPy's that the models use and it lacks.
+LIBRARY = SimpleNamespace(
+    **vars(pt) | {"hstack": pt.stack, "sinc": lambda x: pt.sin(np.pi * x) / (np.pi * x)}
+)
 
 
 def compile_model(space):
     with pm.Model() as model:
         position = pm.Flat("position", shape=space.centre.size)
-        pm.Potential("density", space.log_density(position, pt))
+        pm.Potential("density", space.log_density(position, LIBRARY))
     return nutpie.compile_pymc_model(model, backend="numba", jitter_rvs=set())
 
 

@@ -1,6 +1,6 @@
 """Everyday fits, warm: only imports and compilation are left out."""
 
-from benchmarks.fit_contest import Adaptation, Tuning, names_of, print_warm
+from benchmarks.fit_contest import DE, NUTPIE, Adaptation, Tuning, names_of, print_warm
 
 EMCEE = ["emcee-de", "emcee-kde", "emcee-default"]
 SELF_TUNING, PRETUNED = ["blackjax", "nutpie", *EMCEE], ["blackjax-pretuned"]
@@ -13,7 +13,6 @@ GROUPS = {
 CAPTION = """\
 `blackjax` adapts a dense mass inside the compiled program. `blackjax-pretuned` is tuned in advance:
 it is handed the true posterior covariance and the best step size, and has no warm-up."""
-NUTPIE, DE = ("nutpie",), ("emcee-de",)
 TUNINGS = {
     "fit/line": Tuning(
         256, 256, 0.5, Adaptation(100, 0.7), Adaptation(200, 0.7), 0.1, 1.1, 1.5, behind=NUTPIE

@@ -1,13 +1,13 @@
 """Real error bars and priors, against the same log density written by hand for emcee."""
 
 from benchmarks import noise_problems, processes
-from benchmarks.fit_contest import Tuning, print_warm
+from benchmarks.fit_contest import DE, Tuning, print_warm
 from benchmarks.tables import print_header, print_row, rounded
 
 PROBLEMS = list(noise_problems.PROBLEMS)
 SAMPLERS = ["credfit", "emcee-de", "emcee-kde"]
 SHAPES = ["line", "peak"]
-TUNINGS = {f"noise/{name}": Tuning(128, 256, 1, behind=("emcee-de",)) for name in PROBLEMS}
+TUNINGS = {f"noise/{name}": Tuning(128, 256, 1, behind=DE) for name in PROBLEMS}
 CAPTION = """\
 emcee has the likelihood written by hand, with nuisance parameters integrated out and the covariance
 factorised; credfit's time includes both. The model is a peak on a slope at 300 points, except with
