@@ -189,3 +189,11 @@ def test_bad_input_exits_2_and_says_why(run, words, model, message):
     status, out, err = run(words, model)
     assert (status, out) == (2, "")
     assert message in err.splitlines()[-1]
+
+
+def test_a_note_is_printed_once_beside_the_frequentist_answer(tmp_path, capsys):
+    path = tmp_path / "gap.csv"
+    path.write_text("x,y\n1,2.9\n2,5.4\n3,\n4,9.3\n5,10.8\n")
+    words = "m*x+b --x x --y y --errors 0.3 --seed 1 --frequentist"
+    assert main(["fit", str(path), *words.split()]) == 0
+    assert capsys.readouterr().out.count("point was left out") == 1

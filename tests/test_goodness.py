@@ -257,8 +257,9 @@ def test_printing_takes_few_evaluations_and_loads_only_numpy():
 
     post = cf.fit(counted, X, BENT, ERRORS, seed=1)
     rows.clear()
-    assert str(post) == str(post)
-    assert 0 < sum(rows) < 0.1 * post.evaluations
+    text, cost = str(post), sum(rows)
+    assert 0 < cost < 0.1 * len(post.draws)
+    assert (str(post), sum(rows)) == (text, cost)
     script = (
         "import sys, credfit; print(credfit.fit(lambda x, a: a, [1, 2], [0, 9], 1));"
         "assert not {'scipy', 'pandas'} & sys.modules.keys()"

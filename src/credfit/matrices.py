@@ -46,9 +46,8 @@ def cholesky_factor(matrix: Floats, what: str) -> Floats:
 def lower_inverse(factor: Floats) -> Floats:
     """By halves, which takes a quarter of a general inverse's work."""
     if factor.shape[-1] <= _DIRECT:
-        return np.asarray(
-            np.linalg.inv(factor.mT).mT, dtype=float
-        )  # an upper triangle needs no pivoting
+        # An upper triangle needs no pivoting.
+        return np.asarray(np.linalg.inv(factor.mT).mT, dtype=float)
     half = factor.shape[-1] // 2
     inverse = np.zeros_like(factor)
     first = inverse[..., :half, :half] = lower_inverse(factor[..., :half, :half])

@@ -85,6 +85,5 @@ def _rounded(values: Sequence[float], error: float) -> tuple[list[str], str]:
     power = 0 if first >= -3 and last <= 2 else first
     places = power - last
     shown = [f"{round(value / 10.0**power, places) + 0.0:.{max(0, places)}f}" for value in values]
-    return [text.replace("inf", r"\infty") for text in shown], rf"\times 10^{{{power}}}" * bool(
-        power
-    )
+    factor = rf"\times 10^{{{power}}}" if power else ""
+    return [text.replace("inf", r"\infty") for text in shown], factor

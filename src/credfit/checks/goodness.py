@@ -87,15 +87,10 @@ def judge(
     best = np.median(draws, axis=2) if best is None else best
     terms, dimension = _terms(likelihood), draws.shape[1]
     testable = [not scale_is_fitted(term) for term in terms]
-    labels = list(dict.fromkeys(term.part.suffix for term in terms))
+    suffixes = np.array([term.part.suffix for term in terms], dtype=object)
+    labels = list(dict.fromkeys(suffixes))
     labels = labels if len(labels) > 1 else []
-    members = [
-        [
-            tested and label in (None, t.part.suffix)
-            for t, tested in zip(terms, testable, strict=True)
-        ]
-        for label in (None, *labels)
-    ]
+    members = [testable, *((testable & (suffixes == label)).tolist() for label in labels)]
     groups = [slice(None) if all(each) else _columns(likelihood, each) for each in members]
     chi2, dof, regular, residuals = misfit(likelihood, draws, best, owners, groups)
     is_tested = np.array([any(each) for each in members])
@@ -116,12 +111,8 @@ def judge(
         found = _by_refits(likelihood, draws[rows], best[rows], own, groups, count, rng)
         p_value[rows] = np.where(doubtful[rows] & ~np.isnan(found), found, p_value[rows])
     p_value[is_spent] = 1.0
-    whole, *each = (
-        Calibrated(*fields)
-        for fields in zip(
-            *(np.where(is_tested, field, np.nan).T for field in (chi2, dof, p_value)), strict=True
-        )
-    )
+    by_group = np.where(is_tested, [chi2, dof, p_value], np.nan).transpose(2, 0, 1)
+    whole, *each = map(Calibrated._make, by_group)
     return Judgement(whole, dict(zip(labels, each, strict=True)), residuals, count)
 
 

@@ -105,8 +105,7 @@ def tail_share(refits: Refits, *, adjust: bool, smooth: bool) -> Floats:
     else:
         excess = np.sign(excess - design[..., 1:] @ slopes[:, 1:]) * usable
         share = 0.5 + 0.5 * excess.sum(axis=1) / (count + 1)  # ties count half
-    whole = (usable * (finite - finite.sum(axis=1, keepdims=True) / count[:, None]) ** 2).sum(
-        axis=1
-    )
+    mean = finite.sum(axis=1, keepdims=True) / count[:, None]
+    whole = (usable * (finite - mean) ** 2).sum(axis=1)
     is_told = (left >= _ALL_EXPLAINED * whole) & (count > design.shape[2] + 2)
     return np.where(is_told & ~np.isnan(observed), share, np.nan)

@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
-from typing import Any
 
 import credfit
 from credfit.cli.common import attempt, limit_options, read_options
@@ -13,9 +12,8 @@ from credfit.cli.models import Model, parse_derived, parse_model
 from credfit.cli.noises import parse_calibration, parse_noise
 from credfit.cli.output import as_json, as_text, posterior_record
 from credfit.cli.priors import parse_priors
-from credfit.cli.settings import by_name, each_setting, finite
+from credfit.cli.settings import by_name, each_setting, finite, number_or_text
 from credfit.errors import InputError
-from credfit.files.reading.conditions import as_number
 from credfit.files.reading.dataset import Roles, read_dataset
 from credfit.files.reading.matrix import read_matrix
 from credfit.files.reading.noise_columns import as_noise
@@ -55,8 +53,8 @@ def _read(arguments: Namespace, model: Model) -> Dataset:
         raise InputError("--calibration-groups needs --calibration")
     more = {
         **limit_options(arguments),
-        "x_errors": _number_or_column(arguments.x_errors),
-        "xy_correlation": _number_or_column(arguments.xy_correlation),
+        "x_errors": number_or_text(arguments.x_errors),
+        "xy_correlation": number_or_text(arguments.xy_correlation),
         "x_components": 1 if arguments.x_components is None else arguments.x_components,
         "calibration": parse_calibration(arguments.calibration, arguments.calibration_groups),
     }
@@ -67,11 +65,6 @@ def _read(arguments: Namespace, model: Model) -> Dataset:
     data = read_dataset(arguments.file, roles, options, with_units=model.formula is None)
     data.notes = (*model.notes, *data.notes)
     return data
-
-
-def _number_or_column(text: str | None) -> Any:
-    number = None if text is None else as_number(text)
-    return text if number is None else number
 
 
 def _check_predictor(formula: Formula, columns: list[str]) -> None:

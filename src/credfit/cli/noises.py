@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from credfit import noise
-from credfit.cli.settings import about, by_name, constructed, each_setting, parse_call
+from credfit.cli.settings import (
+    about,
+    by_name,
+    constructed,
+    each_setting,
+    number_or_text,
+    parse_call,
+)
 from credfit.cli.user_code import from_file, names_a_file
 from credfit.errors import InputError
 from credfit.files.reading.conditions import as_number
@@ -26,8 +33,8 @@ def parse_noise(text: str, errors: str | None) -> noise.Noise:
             if errors is not None or bracket:
                 raise InputError("this noise already has its settings")
             return family
-        arguments = [_setting(argument) for argument in call.arguments]
-        keywords = {key: _setting(setting) for key, setting in call.keywords.items()}
+        arguments = [number_or_text(argument) for argument in call.arguments]
+        keywords = {key: number_or_text(setting) for key, setting in call.keywords.items()}
         bars = bar_settings(family)
         if errors is not None:
             if len(bars) != 1:
@@ -54,11 +61,6 @@ def _family(name: str) -> Any:
     if (family := parse_call(f"{name}()").family) not in _FAMILIES:
         raise InputError(f"the noises are {', '.join(_FAMILIES)}")
     return getattr(noise, _FAMILIES[family])
-
-
-def _setting(text: str) -> float | str:
-    value = as_number(text)
-    return text if value is None else value
 
 
 def _relative(text: str) -> float | None:

@@ -27,7 +27,7 @@ COLUMNS: Options = {
     "--errors": _value(
         "COLUMN|NUMBER",
         "standard deviations of y (default: those in cells like 2.1±0.3, or else one unknown "
-        "value, fitted as scatter)",
+        "value, fitted as scatter); for two bars, see --noise",
     ),
     "--x-errors": _value("COLUMN|NUMBER", "standard deviations of x"),
     "--xy-correlation": _value("COLUMN|NUMBER", "the correlation of each row's two errors"),

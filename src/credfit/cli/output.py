@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import credfit
@@ -13,12 +15,18 @@ if TYPE_CHECKING:
 
 
 def as_text(posterior: Posterior, estimate: "Estimate | None") -> str:
+    """Each note is printed once."""
     parts = [str(posterior)]
     if estimate is not None:
-        parts.append(str(estimate))
+        parts.append(_without_notes(estimate, posterior.notes))
         if estimate.converged:
-            parts.append(str(credfit.side_by_side(posterior, estimate)))
+            both = credfit.side_by_side(posterior, estimate)
+            parts.append(_without_notes(both, [*posterior.notes, *estimate.notes]))
     return "\n\n".join(parts)
+
+
+def _without_notes(result: Any, printed: Sequence[str]) -> str:
+    return str(replace(result, notes=tuple(note for note in result.notes if note not in printed)))
 
 
 def as_json(record: dict[str, Any]) -> str:

@@ -99,6 +99,12 @@ def number(text: str) -> float:
     return value
 
 
+def number_or_text(text: str | None) -> float | str | None:
+    """Text that is not a plain number names a column or a parameter."""
+    value = None if text is None else as_number(text)
+    return text if value is None else value
+
+
 def finite(text: str) -> float:
     if math.isinf(value := number(text)):
         raise InputError("the value must be finite")

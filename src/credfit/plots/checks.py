@@ -19,6 +19,7 @@ from credfit.plots.canvas import (
     RED,
     Place,
     ink,
+    key,
     key_above,
     percent,
     tint,
@@ -121,8 +122,7 @@ def profiles(
         ax.set(ylim=(0, 9.5), ylabel=r"$\Delta\chi^2$")
         if ax is axes[0]:
             entries = [(line, "profile"), (threshold, f"{percent(level)}, in Gaussian theory")]
-            handles, texts = zip(*entries, strict=True)
-            ax.legend(handles, texts, loc="upper center", frameon=False, fontsize="small")
+            key(ax, entries, loc="upper center")
     return axes
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from credfit.errors import InputError
 from credfit.noise import Noise
-from credfit.problem.predictors import arrays_in, as_floats, as_predictors, map_arrays
+from credfit.problem.predictors import arrays_in, as_floats, as_predictors, map_arrays, with_units
 from credfit.units import in_unit, unit_of, with_unit
 
 _SHARED = ("x", "calibration", "x_components")
@@ -142,7 +142,7 @@ class SourceData:
             self.arguments["x"] = self._own_x(given["x"].given)
         else:
             x, units = as_predictors(given["x"])
-            self.arguments["x"] = _with_units(x, units)
+            self.arguments["x"] = with_units(x, units)
             self._refuse_unmarked(x)
         self._change(self._checked)
 
@@ -255,8 +255,3 @@ def own_copy(value: Any) -> Any:
         isinstance(value, list) and isinstance(next(iter(value), None), list | np.ndarray)
     )
     return map_arrays(value, copy.copy) if is_nested else copy.copy(value)
-
-
-def _with_units(x: Any, units: list[Any]) -> Any:
-    each = iter(units)
-    return map_arrays(x, lambda array: with_unit(array, next(each)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import InputError
-from credfit.units import in_unit, unit_of
+from credfit.units import in_unit, unit_of, with_unit
 
 
 class Unshared(np.ndarray):
@@ -27,6 +27,12 @@ def in_units_of_data(x: Any, units: Sequence[Any]) -> Any:
     """Another x as plain arrays, in the ``units`` that the data's x had."""
     wanted = iter(units)
     return map_arrays(_as_arrays(x), lambda a: _plain(in_unit(a, next(wanted, None), "x")))
+
+
+def with_units(x: Any, units: Sequence[Any]) -> Any:
+    """The inverse of ``as_predictors``."""
+    each = iter(units)
+    return map_arrays(x, lambda array: with_unit(array, next(each)))
 
 
 def map_arrays(x: Any, change: Callable[[Any], Any]) -> Any:

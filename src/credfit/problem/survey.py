@@ -13,7 +13,7 @@ from credfit.noise import Noise
 from credfit.priors import Constraint, Normal, Prior
 from credfit.priors.base import Relation
 from credfit.problem.calibration import as_calibration
-from credfit.problem.dataset import Dataset, Sources
+from credfit.problem.dataset import Dataset, Sources, as_dataset
 from credfit.problem.given_priors import GivenPriors
 from credfit.problem.layout import Layout
 from credfit.problem.measurements import Measurements
@@ -210,14 +210,11 @@ def as_survey(
     model: Callable[..., Any], x: Any, y: Any, errors: Any, priors: Any, constants: Any
 ) -> Survey:
     """What a call that takes ``x, y, errors`` or a Dataset was given."""
-    if not isinstance(x, Dataset):
-        if y is None:
-            raise InputError("y is missing: give x and y, or a Dataset")
+    if y is not None and not isinstance(x, Dataset):
         return Survey(model, SourceData({"x": x, "y": y, "errors": errors}), priors, constants)
-    if y is not None or errors is not None:
-        raise InputError("a Dataset already holds y and the errors; give neither beside it")
-    survey = Survey(model, SourceData(x.given), priors, constants)
-    survey.notes = x.notes
+    dataset = as_dataset(x, y, errors)
+    survey = Survey(model, SourceData(dataset.given), priors, constants)
+    survey.notes = dataset.notes
     return survey
 
 

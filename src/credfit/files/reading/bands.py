@@ -52,9 +52,8 @@ def read_fluxes(
         )
     stated = [Column(b.flux, own.unit, own.values) for b, own in zip(bands, read, strict=True)]
     first = next((column for column in stated if column.unit is not None), stated[0])
-    if first.unit is not None and (
-        bare := [column.name for column in stated if column.unit is None]
-    ):
+    bare = [column.name for column in stated if column.unit is None]
+    if bare and first.unit is not None:
         columns.notes.append(
             f"bands without a unit were taken to be in {first.unit}: {', '.join(bare)}"
         )
@@ -92,9 +91,8 @@ def _read_band(
     if band.errors and errors is None:
         raise InputError(f"the band {band.flux!r} names its errors, but the noise has its own")
     if band.errors or errors == []:
-        errors = (
-            list(band.errors) or [name for name in map(own, _USUAL_ERRORS) if columns.has(name)][:1]
-        )
+        usual = [name for name in map(own, _USUAL_ERRORS) if columns.has(name)]
+        errors = list(band.errors) or usual[:1]
     usable: Mask | bool = True
     for text in drop:
         usable = usable & ~columns.meets(parse_condition(own(text)))

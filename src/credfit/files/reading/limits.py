@@ -28,9 +28,8 @@ def limit_sides(columns: Columns, y: Column, upper: Any, lower: Any) -> Floats:
     ``upper`` and ``lower`` are a column's name, a mask, or None to look for the usual columns.
     """
     sides: Any = np.zeros(len(y.values), np.int8) if y.side is None else y.side
-    if (flags := columns.limit_flags(y.name)) and (
-        found := _flags(columns, flags, None)
-    ) is not None:
+    flags = columns.limit_flags(y.name)
+    if flags and (found := _flags(columns, flags, None)) is not None:
         sides = _joined(columns, y, sides, found)
     for side, given in ((UPPER, upper), (LOWER, lower)):
         if isinstance(given, str):

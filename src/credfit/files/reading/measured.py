@@ -65,7 +65,7 @@ def read_measured(
         if not columns.options.skip_bad_errors:
             reason = "has no error, unlike other cells; add it, or --skip-bad-errors"
             columns.refuse(used & (sides == 0) & np.isnan(np.asarray(y.plus)), name, reason)
-    elif y.has_errors and all(columns.find(s.name) != columns.find(name) for s in sources):
+    elif y.has_errors and all(not _is_same(columns, s, y) for s in sources):
         columns.notes.append(f"the errors in the cells of {name!r} gave way to those given")
     bars = [bar for source in sources for bar in _bars(columns, y, source, sources, used)]
     for source, bar in zip(sources * 2, bars, strict=False):

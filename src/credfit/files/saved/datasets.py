@@ -14,15 +14,13 @@ from credfit.noise import Noise
 from credfit.problem.calibration import Calibration
 from credfit.problem.dataset import Dataset
 from credfit.problem.per_source import numbers
-from credfit.problem.predictors import map_arrays
-from credfit.units import with_unit
+from credfit.problem.predictors import with_units
 
-_OURS = "Gaussian", "SplitNormal", "Asymmetric", "StudentT", "Outliers", "LogNormal", "Poisson"
+_OURS = set(noises.__all__) - {"Noise"}
 
 
 def describe_dataset(dataset: Dataset) -> dict[str, Any]:
-    units, calibration = iter(dataset.x_units), dataset.calibration
-    x = map_arrays(dataset.x, lambda array: with_unit(array, next(units)))
+    x, calibration = with_units(dataset.x, dataset.x_units), dataset.calibration
     if calibration is not None:
         # Not the matrix: another LAPACK may turn its eigenvectors, which can be parameters.
         loadings = np.zeros((len(calibration.loadings), dataset.layout.size))

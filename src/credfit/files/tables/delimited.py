@@ -19,15 +19,14 @@ from credfit.files.tables.table import Table, find_column
 class Delimited(Table):
     """A table read line by line. The ``wanted`` names help to find its header."""
 
-    row_word = "line"
-
     def __init__(
         self,
         lines: Callable[[], Iterator[str]],
         wanted: Sequence[str],
         separators: Sequence[str] = SEPARATORS,
+        row_word: str = "line",
     ) -> None:
-        self.lines, self._wanted = lines, wanted
+        self.lines, self._wanted, self.row_word = lines, wanted, row_word
         self.layout = layout = find_layout(lines(), wanted, separators)
         self.names, self.notes, self.remark = layout.names, layout.notes, layout.remark
         self.marks = layout.marks

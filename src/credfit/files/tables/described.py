@@ -127,9 +127,7 @@ def read_fits(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
 
     with fits.open(path) as parts:
         tables = [part for part in parts if isinstance(part, fits.BinTableHDU | fits.TableHDU)]
-        titles = _titles([part.name for part in tables])
-        readers = {title: partial(read, part) for title, part in zip(titles, tables, strict=True)}
-        return choose_sheet(readers, wanted, sheet)
+        return choose_sheet(_by_title(tables, read), wanted, sheet)
 
 
 def read_votable(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
@@ -140,9 +138,7 @@ def read_votable(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
 
     with path.open("rb") as stream:
         tables = list(votable.parse(stream, verify="ignore").iter_tables())
-    titles = _titles([part.name for part in tables])
-    readers = {title: partial(read, part) for title, part in zip(titles, tables, strict=True)}
-    return choose_sheet(readers, wanted, sheet)
+    return choose_sheet(_by_title(tables, read), wanted, sheet)
 
 
 def read_parquet(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
@@ -160,6 +156,10 @@ def read_parquet(path: Path, wanted: Sequence[str], sheet: str | None) -> Table:
     return Described(schema.names, fetch, wanted)
 
 
-def _titles(names: Sequence[str | None]) -> list[str]:
-    """Each table's name, or its number where that does not tell it from the others."""
-    return [name if name and names.count(name) == 1 else str(i) for i, name in enumerate(names, 1)]
+def _by_title(parts: Sequence[Any], read: Callable[[Any], Table]) -> dict[str, Callable[[], Table]]:
+    """By each part's name, or by its number where that does not tell it from the others."""
+    names = [part.name for part in parts]
+    return {
+        part.name if part.name and names.count(part.name) == 1 else str(number): partial(read, part)
+        for number, part in enumerate(parts, 1)
+    }

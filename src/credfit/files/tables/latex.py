@@ -36,6 +36,4 @@ def _as_table(body: str, wanted: Sequence[str]) -> Table:
     ]
     # In quotes, a first cell that starts with a backslash is not taken for a comment.
     lines = ["&".join(f'"{" ".join(cell.split())}"' for cell in row.split("&")) for row in rows]
-    table = Delimited(partial(iter, lines), wanted, separators="&")
-    table.row_word = "row"
-    return table
+    return Delimited(partial(iter, lines), wanted, separators="&", row_word="row")

@@ -62,6 +62,4 @@ def _as_table(rows: _Rows, wanted: Sequence[str]) -> Table:
     texts = [[_as_text(cell) for cell in row] for row in rows]
     width = max(map(filled_width, texts), default=0)
     lines = ["\t".join((row + [""] * width)[:width]) if any(row) else "" for row in texts]
-    table = Delimited(partial(iter, lines), wanted, separators="\t")
-    table.row_word = "row"
-    return table
+    return Delimited(partial(iter, lines), wanted, separators="\t", row_word="row")

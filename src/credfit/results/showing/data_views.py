@@ -13,11 +13,11 @@ from credfit.problem.predictors import as_floats
 from credfit.problem.terms.base import Term
 from credfit.results.showing.curves import along_x, smooth_curves, summarised
 from credfit.results.showing.measured import (
+    drawn_shape,
     has_one_axis,
     measured,
     model_at_points,
     predictors,
-    squeezed,
 )
 from credfit.units import in_unit, unit_name
 
@@ -37,7 +37,7 @@ def data_views(
         dataset = term.dataset
         # Updates join the data that they updated, where they have the same axes.
         kind = str(dataset.unit), str(dataset.x_units), len(predictors(dataset))
-        is_flat = len(squeezed(dataset.shape)) == 1
+        is_flat = len(drawn_shape(dataset.shape)) == 1
         groups.setdefault((term.part.suffix, kind) if is_flat else label, []).append(term)
     views: list[DataView] = []
     for terms in groups.values():
@@ -51,7 +51,7 @@ def data_views(
 
 def _views(terms: Sequence[Term], best: Floats, draws: Floats, grid: Any) -> Iterator[DataView]:
     first, dataset = terms[0], terms[0].dataset
-    shape, label = squeezed(dataset.shape), first.part.label
+    shape, label = drawn_shape(dataset.shape), first.part.label
     each = [measured(term, best, draws) for term in terms]
     points = Measured(*(np.concatenate(field, axis=-1) for field in zip(*each, strict=True)))
     whole = predictors(dataset)

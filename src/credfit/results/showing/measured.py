@@ -13,7 +13,7 @@ from credfit.priors.base import ONE_SIGMA
 from credfit.problem.dataset import Dataset
 from credfit.problem.draws import predict
 from credfit.problem.measurements import in_chunks
-from credfit.problem.predictors import arrays_in
+from credfit.problem.predictors import arrays_in, squeezed
 from credfit.problem.terms.base import Term
 from credfit.units import unit_name
 
@@ -92,8 +92,8 @@ def _suspects(term: Term, draws: Floats) -> Mask:
     return in_chunks(term, "bad_probability", thinned, None).mean(axis=0) > 0.5
 
 
-def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(length for length in shape if length != 1) or (1,)
+def drawn_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return squeezed(shape) or (1,)
 
 
 def predictors(dataset: Dataset) -> list[Predictor]:
@@ -139,8 +139,8 @@ def _parts(
 
 
 def _like_y(array: Any, shape: tuple[int, ...]) -> Floats | None:
-    wanted, array = squeezed(shape), array.astype(float, copy=False)
-    if squeezed(array.shape) == wanted:
+    wanted, array = drawn_shape(shape), array.astype(float, copy=False)
+    if drawn_shape(array.shape) == wanted:
         return array.reshape(wanted)
     if array.size > 1:
         for candidate in (array, array[..., None]):
@@ -154,4 +154,6 @@ def _like_y(array: Any, shape: tuple[int, ...]) -> Floats | None:
 def has_one_axis(dataset: Dataset) -> bool:
     """Whether x is one list of numbers, so that the model might be asked for others."""
     arrays = arrays_in(dataset.x)
-    return len(arrays) == 1 and arrays[0].dtype.kind in "fi" and len(squeezed(arrays[0].shape)) == 1
+    return (
+        len(arrays) == 1 and arrays[0].dtype.kind in "fi" and len(drawn_shape(arrays[0].shape)) == 1
+    )
