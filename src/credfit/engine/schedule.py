@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Outcome
 from credfit.engine.proposals.adaptation import Pool
 from credfit.engine.proposals.proposal import laplace_proposal
+from credfit.engine.proposals.recentring import recentred
 from credfit.engine.target import Target
 
 _SURPRISE = 3.0  # in log mass
+_MOST_BY_WEIGHTS = 12  # coordinates in which weighted draws alone soon find the mass
 
 
 def sample(
@@ -45,12 +48,18 @@ class _Schedule:
     is_retry: bool = False
 
     def run(self, target: Target, peaks: Peaks) -> Peaks:
+        fast_path = self._piloted(target, peaks)
+        if not fast_path.laplace_serves:
+            if target.has_residuals and self._run_traced(target, peaks):
+                return peaks
+            is_one_hill = peaks.log_mass.size == 1 and target.dimension > _MOST_BY_WEIGHTS
+            if is_one_hill and (moved := recentred(target, peaks, self.rng)):
+                fast_path = min(fast_path, self._piloted(target, moved), key=attrgetter("cost"))
+        return peaks if fast_path.run() else self._run_hard(target, peaks, fast_path.pool)
+
+    def _piloted(self, target: Target, peaks: Peaks) -> FastPath:
         laplace, modes = laplace_proposal(target, peaks), group_peaks(target, peaks)
-        fast_path = FastPath(target, laplace, modes, self.rng, self.ess, self.monitor, self.keep)
-        may_trace = target.has_residuals and not fast_path.laplace_serves
-        if (may_trace and self._run_traced(target, peaks)) or fast_path.run():
-            return peaks
-        return self._run_hard(target, peaks, fast_path.pool)
+        return FastPath(target, laplace, modes, self.rng, self.ess, self.monitor, self.keep)
 
     def _run_traced(self, target: Target, peaks: Peaks) -> bool:
         """A catalogue's route, which follows a curved ridge far sooner than adaptation does."""

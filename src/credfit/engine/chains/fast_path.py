@@ -22,7 +22,9 @@ from credfit.engine.target import Target
 # The longest autocorrelation time that is accepted after each round of adaptation. It
 # rises because a round costs about as much as one more unit of it.
 _ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
+_COST_PER_COORDINATE, _HIGHEST_COST = 0.17, 18.0
 _SPLITS_AFTER = (4,)
+_DRAWS_PER_COORDINATE = 150  # in a round
 _WALKS = 256
 _MOST_BREADTH = 10
 _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
@@ -49,19 +51,22 @@ class FastPath:
         count = round(min(640, ess // 2) * self._breadth**0.5) // 32 * 32
         monitor.stage("testing the proposal", count)
         self.pool = Pool.of(laplace, laplace.draw(target, rng, count))
-        self._cost = self.pool.cost()
+        self.cost = self.pool.cost()
+        self._round = max(min(ess // 2, 1000), _DRAWS_PER_COORDINATE * target.dimension)
 
     @property
     def laplace_serves(self) -> bool:
-        return self._cost < _ACCEPTED_COSTS[0]
+        return self.cost < _ACCEPTED_COSTS[0]
 
     def run(self) -> bool:
         """Whether it reached a final outcome. If not, ``pool`` holds what it has learned."""
+        # With many coordinates, learning costs more than the chains that it would shorten.
+        least = min(_COST_PER_COORDINATE * self.target.dimension, _HIGHEST_COST)
         for rounds, accepted in enumerate(_ACCEPTED_COSTS):
             if np.isinf(self.pool.log_evidence[0]):
                 break
-            is_ready, probe = self._cost < accepted, None
-            if is_ready and rounds:
+            is_ready, probe = self.cost < max(accepted, least), None
+            if is_ready and (rounds or not self.laplace_serves):
                 probe = self._probe(self.pool.lesson(self._breadth))
                 _, gap = probe.gaps(self.target, self.pool.proposals[-1], self.pool.log_evidence)
                 is_ready = bool(gap[0] < TOLERATED_GAP)
@@ -77,8 +82,7 @@ class FastPath:
 
     def _adapt(self, rounds: int, probe: Probe | None) -> None:
         target, pool = self.target, self.pool
-        count = self._breadth * max(min(self.ess // 2, 1000), 150 * target.dimension)
-        count = 32 * math.ceil(count / 32)
+        count = 32 * math.ceil(self._breadth * self._round / 32)
         self.monitor.stage("adapting the proposal", count)
         lesson = pool.lesson(self._breadth)
         if probe is None and (rounds or not self._is_costly):
@@ -88,7 +92,7 @@ class FastPath:
         split = rounds in _SPLITS_AFTER
         proposal = learn(target, pool.proposals[-1], self.modes, lesson, self.rng, split=split)
         self.pool = pool.with_round(target, proposal, proposal.draw(target, self.rng, count))
-        self._cost, self._breadth = self.pool.cost(), _breadth(proposal, self.modes)
+        self.cost, self._breadth = self.pool.cost(), _breadth(proposal, self.modes)
 
     def _sample(self) -> bool:
         """Run chains on the frozen proposal. Its own pilot draws are the first offers."""
@@ -99,7 +103,7 @@ class FastPath:
         state = blend._replace(log_proposal=pool.log_proposals[:, -1]).pick(first)
         pilot = offers.log_density.shape[1]
         margin = 1.05 + 0.04 * math.log(target.dimension) + 2 / math.sqrt(self.ess)
-        wanted = planned = margin * self.ess * self._cost
+        wanted = planned = margin * self.ess * self.cost
         piece = _COSTLY_PIECE if self._is_costly else math.inf
         self.monitor.stage("sampling", round(wanted) - pilot)
         trace = None

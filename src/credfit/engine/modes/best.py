@@ -4,6 +4,7 @@ import numpy as np
 
 from credfit.arrays import Floats
 from credfit.engine.modes.climb import Ascent, climb
+from credfit.engine.modes.newton import barrier_slope
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.target import Target
 
@@ -22,7 +23,7 @@ def highest_point(
     candidates = peaks.point[0, peaks.log_mass[0] > -np.inf]
     if len(candidates) == 1:  # the search's last expansion gives the first step for nothing
         factor, point = peaks.factor[0, 0], candidates[0]
-        barrier = 1 / (point - target.low[0]) - 1 / (target.high[0] - point)
+        barrier = barrier_slope(target, peaks.point)[0, 0]
         pull = (peaks.gradient[0, 0] - barrier + tilt) @ factor
         moved = point + factor @ pull
         if pull @ pull < 0.3 and target.log_prior(moved[None, :, None])[0, 0] > -np.inf:

@@ -14,6 +14,7 @@ FIRST_DAMPING = 0.05
 _CAUTION = 4.0
 _RIDGE = 1e-24  # of the curvature: what an exactly degenerate direction is left with
 _PINNED = 1e12  # of the curvature: enough to dictate that coordinate's step
+_MOST_WALLS = 4
 _WELL_CONDITIONED = 1e10  # a variance inflation at which the normal equations still serve
 
 
@@ -44,6 +45,11 @@ def bonus(target: Target, points: Floats, barrier: bool, tilt: Floats | None) ->
         gaps = np.array([points - target.low, target.high - points])
         total += np.add.reduce(np.log(gaps), axis=(0, -1), where=gaps < np.inf)
     return total
+
+
+def barrier_slope(target: Target, points: Floats) -> Floats:
+    """What the barrier adds to the gradient at (sources, count, coordinates)."""
+    return 1 / (points - target.low[:, None]) - 1 / (target.high[:, None] - points)
 
 
 def localise(target: Target, expansion: Expansion, barrier: bool, tilt: Floats | None) -> Local:
@@ -88,24 +94,40 @@ def newton_step(
         )
         restraint = scale * stiffness + caution * np.sqrt(available * stiffness)
         added = added + np.where(target.linear, np.maximum(scale - 1, 0) * stiffness, restraint)
+    stiff = _PINNED * (stiffness + added)
     pinned, goal = held, slope
     for _ in range(3):
-        pins = 0.0 if pinned is None else pinned * (_PINNED * (stiffness + added))
-        free = _solve(here, added + pins, goal)
+        free = _solve(here, added if pinned is None else added + pinned * stiff, goal)
         step = np.minimum(np.maximum(free, lowest), highest)
         crossed = step != free if pinned is None else (step != free) & ~pinned
         if not crossed.any():
             break
         pinned = crossed if pinned is None else pinned | crossed
-        goal = slope + pinned * (_PINNED * (stiffness + added)) * step
-    image = times(here.root, step)
-    promise = np.vecdot(step, slope - 0.5 * here.added * step) - 0.5 * np.vecdot(image, image)
-    if damping is not None and pinned is not held and not (promise > 0).all():
-        # Pinning went astray: fall back on a cautious step along the slope.
-        cautious = np.clip(slope / (slope.shape[1] * (stiffness + added)), lowest, highest)
-        step = np.where((promise > 0)[:, None], step, cautious)
-        promise = np.where(promise > 0, promise, 0.5 * np.vecdot(cautious, slope))
+        goal = slope + pinned * stiff * step
+    promise = _promise(here, slope, step)
+    if pinned is not held and (is_astray := ~(promise > 0)).any():
+        # Pinning them all at once went astray, so take the walls in the order they are met.
+        careful, pinned = np.zeros_like(step), lowest == highest
+        for _ in range(min(slope.shape[1], _MOST_WALLS)):
+            onward = (
+                _solve(here, added + pinned * stiff, slope + pinned * stiff * careful) - careful
+            )
+            room = (np.where(onward > 0, highest, lowest) - careful) / onward
+            room = np.where(pinned | ~(room >= 0), np.inf, room)
+            share_taken = np.minimum(room.min(axis=1, keepdims=True), 1)
+            careful = np.clip(careful + share_taken * onward, lowest, highest)
+            pinned = pinned | (room == share_taken)
+            if (share_taken[is_astray] == 1).all():
+                break
+        step = np.where(is_astray[:, None], careful, step)
+        promise = _promise(here, slope, step)
     return step, np.abs(promise)
+
+
+def _promise(here: Local, slope: Floats, step: Floats) -> Floats:
+    image = times(here.root, step)
+    gain: Floats = np.vecdot(step, slope - 0.5 * here.added * step) - 0.5 * np.vecdot(image, image)
+    return gain
 
 
 def _solve(here: Local, added: Floats, goal: Floats) -> Floats:

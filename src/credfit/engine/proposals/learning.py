@@ -30,6 +30,8 @@ _MILD_PIVOT = 0.35
 _MOST_COMPONENTS = 32
 _LIGHT_SHARE = 0.25
 _WIDE_SHARE = 0.35
+_MOST_UNGUIDED = 12  # coordinates; with more, Laplace's covariance guides the learned one
+_GUIDED = 0.3
 
 
 class Lesson(NamedTuple):
@@ -81,7 +83,9 @@ def learn(
     # A twin fitted to raised tails follows a curved one further than the draws have yet been.
     boost = TailBoost.of(lesson.points, lesson.log_density, shares)
     widened = shares * np.exp(boost(lesson.points, lesson.log_density))
-    both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng)
+    has_guide = target.dimension > _MOST_UNGUIDED and modes.shape[1] == mass.shape[1] == 1
+    guide = proposal.laplace if has_guide else None
+    both = _fit(target, lesson, np.concatenate([shares, widened], axis=1), rng, guide)
     learned, wide = select(both, np.s_[:, : mass.shape[1]]), select(both, np.s_[:, mass.shape[1] :])
 
     left_over = (by_peak @ lesson.weights[..., None])[..., 0] * ~described[rows, modes]
@@ -127,7 +131,9 @@ def _halve(learned: Mixture, shares: Floats, points: Floats) -> Floats:
     )
 
 
-def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generator) -> Mixture:
+def _fit(
+    target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generator, guide: Mixture | None
+) -> Mixture:
     """Fit one component to each row of ``shares`` (sources, components and twins, count)."""
     dimension = target.dimension
     effective = effective_count(shares)
@@ -143,12 +149,17 @@ def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generato
     offsets = unbounded - centre[..., None]
     sd = np.sqrt(np.vecdot(offsets, offsets) / count) + 1e-15 * np.abs(centre) + 1e-150
     standard = offsets / sd[..., None]
-    root = _covariance_root(standard, count)
+    root, is_guided = _covariance_root(standard, count), False
+    if guide is not None:
+        middle = points.mean(axis=3, keepdims=True)
+        slope = np.exp(unbound(middle, low, high)[1] - unbound(middle, guide.low, guide.high)[1])
+        root, trust = _shrunk(root, guide.factor * slope / sd[..., None], effective)
+        is_guided = bool(trust.mean() > _GUIDED)
     order = np.eye(dimension)
     is_bent = dimension <= bend.MOST_COORDINATES
     # Whitening mixes a little of each coordinate into the next, which ruins a funnel's neck.
     # So mild correlations are left to the bend, which keeps only those that are real.
-    is_whitened = not is_bent or bool((np.abs(diagonal_of(root)) < _MILD_PIVOT).any())
+    is_whitened = is_guided or not is_bent or bool((np.abs(diagonal_of(root)) < _MILD_PIVOT).any())
     if is_bent and dimension > 1:
         order = order[_order(standard, root, target)]
         root = triangular_root(root @ order.mT)
@@ -156,11 +167,12 @@ def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generato
         root = diagonal(np.ones_like(sd))
     whitener = np.linalg.inv(root).mT @ order / sd[..., None, :]
     latent = whitener @ offsets
-    fitted = bend.fit_bend(latent, effective, is_whitened) if is_bent else None
+    fitted = bend.fit_bend(latent, effective, is_whitened and not is_guided) if is_bent else None
     if fitted is not None:
         latent = fitted.to_latent(latent)[0]
     radius = np.einsum("smdn,smdn->smn", latent, latent)
     kurtosis = np.vecdot(radius, radius) / count / radius.mean(axis=2) ** 2 / (1 + 2 / dimension)
+    steadiness = effective / 4 * max(1, dimension / _MOST_UNGUIDED)
     return Mixture(
         np.zeros(effective.shape),
         low,
@@ -170,9 +182,7 @@ def _fit(target: Target, lesson: Lesson, shares: Floats, rng: np.random.Generato
         whitener,
         sd[..., None] * (order.mT @ root.mT),
         -np.log(np.abs(diagonal_of(root)) * sd).sum(axis=2),
-        np.fmin(
-            4 + 2 / np.maximum(kurtosis - 1, 1e-9), np.clip(effective / 4, 5, 30 + 5 * dimension)
-        ),
+        np.fmin(4 + 2 / np.maximum(kurtosis - 1, 1e-9), np.clip(steadiness, 5, 30 + 5 * dimension)),
         fitted,
     )
 
@@ -181,6 +191,21 @@ def _covariance_root(standard: Floats, count: int) -> Floats:
     # The ridge keeps a sample that has collapsed onto a few points usable.
     ridge = diagonal(np.full(standard.shape[:3], 1e-11))
     return triangular_root(np.concatenate([standard.mT / np.sqrt(count), ridge], axis=2))
+
+
+def _shrunk(root: Floats, factor: Floats, effective: Floats) -> tuple[Floats, Floats]:
+    """A covariance's root, drawn toward ``factor @ factor.T`` as far as noise explains their gap.
+
+    With many coordinates, the noise of a sample's covariance ruins a proposal (Ledoit & Wolf 2004).
+    """
+    dimension = root.shape[-1]
+    relative = np.linalg.solve(factor, root.mT)
+    covariance = relative @ relative.mT
+    size = diagonal_of(covariance).mean(axis=-1)[..., None, None]
+    gap = ((covariance / size - np.eye(dimension)) ** 2).sum(axis=(-2, -1))
+    trust = np.fmin(1.3 * dimension**2 / effective / gap, 0.98)[..., None, None]
+    rows = np.concatenate([np.sqrt(1 - trust) * root, np.sqrt(trust * size) * factor.mT], axis=-2)
+    return triangular_root(rows), trust
 
 
 def _order(standard: Floats, root: Floats, target: Target) -> Indices:

@@ -16,6 +16,7 @@ from credfit.engine.algebra import (
     stratified,
     times,
 )
+from credfit.engine.modes.newton import barrier_slope
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.proposals.mixture import Mixture
 from credfit.engine.proposals.unbounding import bounded_rows, reach_of, unbound, used_bounds
@@ -134,8 +135,7 @@ def laplace_proposal(target: Target, peaks: Peaks) -> Proposal:
     low, high = used_bounds(box_low, box_high, peaks.point, _NEAR_BOUND * sd)
     # Take the last Newton step, without the barrier of the bounds that are not in use.
     unused = np.isinf(low) & np.isinf(high)
-    barrier = 1 / (peaks.point - box_low) - 1 / (box_high - peaks.point)
-    pull = times(factor.mT, peaks.gradient - unused * barrier)
+    pull = times(factor.mT, peaks.gradient - unused * barrier_slope(target, peaks.point))
     shift = times(factor, pull / np.maximum(1, np.linalg.norm(pull, axis=2, keepdims=True)))
     centre = peaks.point + shift
     if bounded_rows(low, high):
@@ -154,7 +154,7 @@ def laplace_proposal(target: Target, peaks: Peaks) -> Proposal:
         whitener,
         factor,
         np.log(np.abs(diagonal_of(whitener))).sum(axis=2),
-        np.full(weights.shape, _LAPLACE_FREEDOM),
+        np.full(weights.shape, _LAPLACE_FREEDOM * max(1, target.dimension / 10)),
         None,
     )
     weights = np.where(peaks.log_mass > -np.inf, weights, 0.0)[..., None]
