@@ -169,7 +169,7 @@ def test_save_show_and_report(run, tmp_path):
         ("--noise student(sd,nu=3)", "m*x", "it takes scale, dof"),
         ("--noise student(err)", "m*x", "no column 'err'"),
         ("--noise poisson --errors sd", "m*x", "without --errors"),
-        ("--covariance data.csv", "m*x", "not a matrix of numbers"),
+        ("--covariance data.csv", "m*x", "must be square"),
         ("--calibration A=0.1", "m*x", "--calibration-groups"),
         ("--prior m=stats.poisson(3)", "m*x", "no continuous distribution"),
         ("--prior m=stats.t()", "m*x", "takes df, loc, scale"),

@@ -58,7 +58,8 @@ def _read(arguments: Namespace, model: Model) -> Dataset:
         "x_components": 1 if arguments.x_components is None else arguments.x_components,
         "calibration": parse_calibration(arguments.calibration, arguments.calibration_groups),
     }
-    covariance = None if arguments.covariance is None else read_matrix(arguments.covariance)
+    path = arguments.covariance
+    covariance = None if path is None else read_matrix(path, arguments.decimal)
     noise = as_noise(parse_noise(arguments.noise, arguments.errors), covariance)
     roles = Roles(columns[0] if len(columns) == 1 else columns, arguments.y, noise, more)
     options = read_options(arguments, [arguments.y])

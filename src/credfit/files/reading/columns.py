@@ -112,7 +112,9 @@ class Columns:
 
     def column(self, name: str) -> Column:
         """Numbers, limits and errors, with NaN where there is no value."""
-        index = self.find(name)
+        return self.column_at(self.find(name), name)
+
+    def column_at(self, index: int, name: str) -> Column:
         cells = self._selected(self.table.cells(index))
         values, *more = (cells,) if isinstance(cells, np.ndarray) else self._parsed(name, cells)
         for filler in map(as_number, self.options.missing):

@@ -39,7 +39,10 @@ class Delimited(Table):
 
     def texts(self, column: int) -> Sequence[str]:
         if column not in self._read:
-            columns = list({column, *self._expected} - self._read.keys())
+            columns = list(
+                {column, *(self._expected if self._wanted else self.layout.numeric)}
+                - self._read.keys()
+            )
             rows = [[cells[i] for i in columns] for _, cells in self.records()]
             self._read |= {i: [row[k] for row in rows] for k, i in enumerate(columns)}
         return self._read[column]

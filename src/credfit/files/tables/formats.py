@@ -27,9 +27,9 @@ _FORMATS = {
     "ECSV": (b"%ECSV", rb"\A\s*# %ECSV"),
     "a VOTable": (b"VOTABLE", rb"<(?:\w+:)?VOTABLE\b"),
     "MRT": (b"Byte-by-byte", rb"\n *Byte-by-byte Description"),
-    "IPAC": (b"|", rb"\| *\r?\n\|(?:%b)+ *\r?\n(?!\|-)" % _IPAC_TYPE),
+    "IPAC": (b"|", rb"\| *\n\|(?:%b)+ *\n(?!\|-)" % _IPAC_TYPE),
     "SExtractor": (b"#   1 ", rb"\A#   1 [A-Z]\w* .*\n# +\d+ [A-Z]\w* "),
-    "LaTeX": (b"\\", rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\r?\n"),
+    "LaTeX": (b"\\", rb"\\begin\{(?:tabular|longtable|deluxetable)|&[^&\n]*\\\\ *\n"),
 }
 _UNREAD = {
     b"\xd0\xcf\x11\xe0": "this is an old or password-protected workbook; save it as .xlsx or CSV",
@@ -58,6 +58,7 @@ def open_table(
     for signature, reason in _UNREAD.items():
         if top.startswith(signature):
             raise InputError(reason)
+    top = top.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     kinds = (k for k, (part, whole) in _FORMATS.items() if part in top and re.search(whole, top))
     kind = next(kinds, None)
     if kind not in ("FITS", "Parquet"):  # which need no parsing
