@@ -78,7 +78,9 @@ def linear_truth(problem, names):
             # A normal prior is one more measurement.
             rows.append(unit / prior.std())
             sides.append(prior.mean() / prior.std())
-    means, chi2, *_ = linalg.lstsq(rows, sides)
+    sizes = np.linalg.norm(rows, axis=0)  # or columns in far different units would seem singular
+    means, chi2, *_ = linalg.lstsq(rows / sizes, sides)
+    means /= sizes
     root = np.linalg.inv(np.linalg.qr(rows, mode="r"))
     sds, best = np.linalg.norm(root, axis=1), dict(zip(names, means, strict=True))
     if problem.errors is None:
