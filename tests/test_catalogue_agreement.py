@@ -10,7 +10,7 @@ from scipy import stats
 
 import credfit as cf
 from credfit import noise, priors
-from credfit.fitting.block import _Block
+from credfit.fitting.many.block import _Block
 
 Y, E = lines()
 N = len(Y)

@@ -14,7 +14,7 @@ from catalogues import PRIORS, X, assert_identical, line, lines
 import credfit as cf
 from credfit import priors
 from credfit.errors import ConvergenceWarning, InputError
-from credfit.files import blocks
+from credfit.files import shelves
 
 Y, E = lines()
 N = len(Y)
@@ -254,7 +254,7 @@ def test_write(ending, tmp_path):
 
 @pytest.mark.parametrize("most_in_memory", [2**29, 0])
 def test_a_pickle_outlives_the_catalogue(most_in_memory, monkeypatch, cat):
-    monkeypatch.setattr(blocks, "_MOST_IN_MEMORY", most_in_memory)
+    monkeypatch.setattr(shelves, "_MOST_IN_MEMORY", most_in_memory)
     pickled = pickle.dumps(fit().derive(sum=lambda m, b: m + b))
     gc.collect()
     restored = pickle.loads(pickled)
@@ -263,7 +263,7 @@ def test_a_pickle_outlives_the_catalogue(most_in_memory, monkeypatch, cat):
 
 
 def test_many_draws_wait_on_disk_and_leave_with_the_catalogue(monkeypatch, tmp_path):
-    monkeypatch.setattr(blocks, "_MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(shelves, "_MOST_IN_MEMORY", 0)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     y, errors = lines(600)
     tracemalloc.start()

@@ -18,8 +18,8 @@ from catalogues import PRIORS, X, assert_identical, lines
 
 import credfit as cf
 from credfit.errors import ConvergenceWarning, InputError
-from credfit.fitting import plan
-from credfit.fitting.block import BlockJob
+from credfit.fitting.many import plan
+from credfit.fitting.many.block import BlockJob
 from credfit.running import watch
 
 COUNT, BLOCK = 48, 8

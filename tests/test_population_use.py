@@ -18,7 +18,7 @@ from credfit.engine.hierarchy.sampler import Sampler
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault, Finding
 from credfit.fitting import wrap_population
-from credfit.fitting.block import BlockJob
+from credfit.fitting.many.block import BlockJob
 from credfit.priors import Periodic
 
 COUNT = 20

@@ -12,7 +12,7 @@ from credfit.cli.common import attempt
 from credfit.cli.keeping import check_destinations, deliver, keeps_rows
 from credfit.cli.output import as_json, catalogue_record, catalogue_text
 from credfit.cli.survey import read_survey
-from credfit.results.rows import CUT_SHORT
+from credfit.results.many.rows import CUT_SHORT
 
 
 def run(arguments: Namespace) -> str:

@@ -55,7 +55,7 @@ def _read(arguments: Namespace, model: Model) -> Dataset:
         **limit_options(arguments),
         "x_errors": number_or_text(arguments.x_errors),
         "xy_correlation": number_or_text(arguments.xy_correlation),
-        "x_components": 1 if arguments.x_components is None else arguments.x_components,
+        "x_components": arguments.x_components,
         "calibration": parse_calibration(arguments.calibration, arguments.calibration_groups),
     }
     path = arguments.covariance

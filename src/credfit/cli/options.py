@@ -31,7 +31,9 @@ COLUMNS: Options = {
     ),
     "--x-errors": _value("COLUMN|NUMBER", "standard deviations of x"),
     "--xy-correlation": _value("COLUMN|NUMBER", "the correlation of each row's two errors"),
-    "--x-components": _value("N", "Gaussians in the distribution of the true x", type=int),
+    "--x-components": _value(
+        "N", "Gaussians in the distribution of the true x", type=int, default=1
+    ),
     "--covariance": _value("FILE", "a covariance matrix of y, added to the errors' squares"),
     "--calibration-groups": _value("COLUMN", "says which rows share a calibration factor"),
 }

@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from credfit.errors import InputError
 from credfit.files.atomic import WriteError
-from credfit.files.blocks import Folder
 from credfit.files.saved.archive import Archive, read
+from credfit.files.shelves import Folder
 
 _DESCRIPTION, _KIND = "catalogue.nc", "store"
 _ABANDONED = 3600  # seconds; a younger partial file may be that of another run
@@ -47,5 +48,6 @@ def begin_store(folder: Folder, description: Mapping[str, Any]) -> None:
 def tidy_store(folder: Folder) -> None:
     """Delete what a killed run left half written."""
     for file in folder.path.glob(".*.partial"):
-        if time.time() - file.stat().st_mtime > _ABANDONED:
-            file.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):  # another run has just finished with it
+            if time.time() - file.stat().st_mtime > _ABANDONED:
+                file.unlink()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from credfit.errors import ConvergenceWarning
-from credfit.files.blocks import Shelf, shelf_for
-from credfit.fitting.blocks import fit_blocks
+from credfit.files.shelves import Shelf, shelf_for
+from credfit.fitting.many.dispatch import fit_blocks
+from credfit.fitting.many.plan import plan_for
 from credfit.fitting.options import Seed, checked_options
-from credfit.fitting.plan import plan_for
 from credfit.problem.ids import source_ids
 from credfit.problem.survey import as_survey
 from credfit.results.catalogue import Catalogue
@@ -68,7 +68,7 @@ def fit_many(
         plan = plan_for(survey, options)
         shelf = shelf_for(plan.bytes_for(len(survey)))
     else:
-        from credfit.fitting.resume import resume
+        from credfit.fitting.many.resume import resume
 
         plan, shelf = resume(store, survey, ids, options, seed is not None)
     catalogue = fit_blocks(survey, plan, shelf, ids, options, executor)

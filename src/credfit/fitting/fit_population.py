@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from credfit.errors import ConvergenceWarning, NotConverged
-from credfit.files.blocks import shelf_for
-from credfit.fitting.blocks import fit_blocks
-from credfit.fitting.hierarchy import HierarchyAttempt
+from credfit.files.shelves import shelf_for
+from credfit.fitting.many.dispatch import fit_blocks
+from credfit.fitting.many.plan import plan_for, trial
 from credfit.fitting.options import Seed, checked_options
-from credfit.fitting.plan import plan_for, trial
-from credfit.fitting.wrap_population import as_population
+from credfit.fitting.population.attempt import HierarchyAttempt
+from credfit.fitting.population.wrap import as_population
 from credfit.problem.hierarchy.bands import by_band
 from credfit.problem.hierarchy.roles import Roles
 from credfit.problem.ids import source_ids

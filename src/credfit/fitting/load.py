@@ -9,12 +9,12 @@ from credfit.errors import InputError
 from credfit.files.saved.archive import Unreadable, damaged, read
 from credfit.files.saved.unsaved import NotSaved
 from credfit.files.store import is_store, open_store
-from credfit.fitting.blocks import shelved_rows
 from credfit.fitting.fit import update
-from credfit.fitting.replay import replay
+from credfit.fitting.many.dispatch import shelved_rows
+from credfit.fitting.many.replay import replay
 from credfit.noise import Noise
 from credfit.results.catalogue import Catalogue
-from credfit.results.plan import Plan
+from credfit.results.many.plan import Plan
 from credfit.results.saved.catalogue import shared_fields
 from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.kinds import rebuild

@@ -12,18 +12,18 @@ import numpy as np
 
 from credfit.arrays import Floats, Mask
 from credfit.errors import ConvergenceWarning, InputError, NotConverged
-from credfit.files.blocks import Shelf
+from credfit.files.shelves import Shelf
 from credfit.problem.signature import check_names
 from credfit.problem.survey import Survey
-from credfit.results.catalogue_text import overview, verdict_lines
-from credfit.results.column import Column
 from credfit.results.formatting import note_lines, table
+from credfit.results.many.column import Column
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import CUT_SHORT, FIGURES, Rows, draws_key
+from credfit.results.many.text import overview, verdict_lines
 from credfit.results.options import checked_level
-from credfit.results.plan import Plan
 from credfit.results.printed import Printed
 from credfit.results.reportable import Reportable
 from credfit.results.result import Result
-from credfit.results.rows import CUT_SHORT, FIGURES, Rows, draws_key
 from credfit.units import unit_of, with_unit
 
 if TYPE_CHECKING:
@@ -137,16 +137,16 @@ class Catalogue(Reportable, Printed, Result):
 
     def summary(self, level: float = 0.95, *, shortest: bool = False) -> "pd.DataFrame":
         """A row per source. ``T_low`` to ``T_high`` is the central or shortest credible range."""
-        from credfit.results.catalogue_summary import summary
+        from credfit.results.many.summary import summary
 
         return summary(self, checked_level(level), shortest)
 
     def write(self, path: str | os.PathLike[str], level: float = 0.95) -> Path:
         """The summary, as CSV, ECSV, FITS or Parquet according to the file's ending."""
-        from credfit.results.catalogue_summary import write_summary
+        from credfit.results.many.summary import write_summary
 
         write_summary(self, path, level)
-        return Path(path)
+        return Path(path).expanduser()
 
     def source(self, which: int | str) -> "Posterior":
         """One source's posterior, by its position or by its id if that is text."""
@@ -156,13 +156,13 @@ class Catalogue(Reportable, Printed, Result):
         return self._source(index)
 
     def _source(self, index: int) -> "Posterior":
-        from credfit.results.source import source_posterior
+        from credfit.results.many.source import source_posterior
 
         return source_posterior(self, index)
 
     def derive(self, **functions: Callable[..., Any]) -> Self:
         """With a column added for each function of the parameters and constants that it names."""
-        from credfit.results.derived_columns import derived_column
+        from credfit.results.many.derived import derived_column
 
         result = self
         for name, function in functions.items():
@@ -179,7 +179,7 @@ class Catalogue(Reportable, Printed, Result):
                 or, without those, for each parameter or constant that its arguments name.
             where: True for each source to include.
         """
-        from credfit.results.across import across
+        from credfit.results.many.across import across
 
         chosen, wanted = self._chosen(where), True if where is None else np.asarray(where)
         if lost := np.count_nonzero(wanted & ~chosen & (self._survey.data.counts > 0)):

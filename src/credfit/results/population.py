@@ -9,14 +9,14 @@ import numpy as np
 
 from credfit.arrays import Floats, Indices
 from credfit.errors import InputError
-from credfit.files.blocks import Shelf
 from credfit.files.saved.unsaved import unsaved_derivation
+from credfit.files.shelves import Shelf
 from credfit.priors import Normal, Truncated
 from credfit.results.catalogue import Catalogue
 from credfit.results.derived import with_column
 from credfit.results.draws import Draws
+from credfit.results.many.rows import Rows, shelved
 from credfit.results.posterior import Posterior
-from credfit.results.rows import Rows, shelved
 from credfit.units import with_unit
 
 if TYPE_CHECKING:

@@ -8,16 +8,16 @@ import numpy as np
 
 from credfit.arrays import at_most, evenly
 from credfit.engine.bulk.dealing import CHAINS
-from credfit.files.blocks import Shelf
 from credfit.files.saved.archive import Archive, OnDisk, printable
 from credfit.files.saved.netcdf import Pieces
 from credfit.files.saved.survey import describe_survey, rebuild_survey
 from credfit.files.saved.unsaved import arguments_of, unsaved_derivation
+from credfit.files.shelves import Shelf
 from credfit.problem.survey import Survey
 from credfit.results.catalogue import Catalogue
-from credfit.results.column import Column
-from credfit.results.plan import Plan
-from credfit.results.rows import FIGURES, STATISTICS
+from credfit.results.many.column import Column
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import FIGURES, STATISTICS
 from credfit.results.saved.code import Code, Verbs
 from credfit.results.saved.probe import PROBES, probe, verify_survey
 from credfit.results.saved.problem import place_data

@@ -39,7 +39,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> Path:
     archive.write(path, kind, content | {"recalled": describe_recalled(result._recalled)})
     if failures:
         warnings.warn(f"the result was saved without {'; '.join(failures)}", stacklevel=3)
-    return Path(path)
+    return Path(path).expanduser()
 
 
 def as_datatree(result: Any) -> "xr.DataTree":

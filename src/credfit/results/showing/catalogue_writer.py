@@ -10,8 +10,8 @@ from credfit.checks.goodness import verdicts
 from credfit.notation import tex_range, tex_text
 from credfit.report.content import Picture, Summary, Table, status
 from credfit.report.latex import tabular, unit_cell
-from credfit.results.catalogue_text import overview, poor_fits, verdict_lines
 from credfit.results.formatting import labelled, note_lines, with_error
+from credfit.results.many.text import overview, poor_fits, verdict_lines
 from credfit.results.showing.options import Labels, Names, variables
 from credfit.results.showing.writer import (
     Writer,

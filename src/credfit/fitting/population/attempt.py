@@ -7,7 +7,7 @@ from credfit.engine.bulk.dealing import steps_for
 from credfit.engine.hierarchy.schedule import Run
 from credfit.engine.monitor import CutShort
 from credfit.errors import InputError
-from credfit.fitting.block import RAISED
+from credfit.fitting.many.block import RAISED
 from credfit.fitting.options import Options
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.function import BatchingFailed, probe_rows

@@ -9,15 +9,15 @@ import numpy as np
 
 from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.errors import InputError
-from credfit.files.blocks import Folder
 from credfit.files.saved.survey import describe_survey
 from credfit.files.saved.values import fingerprint
+from credfit.files.shelves import Folder
 from credfit.files.store import begin_store, open_store, tidy_store
+from credfit.fitting.many.plan import plan_for, trials
 from credfit.fitting.options import Options
-from credfit.fitting.plan import plan_for, trials
 from credfit.problem.survey import Survey
+from credfit.results.many.plan import Plan
 from credfit.results.origin import origin_of_survey
-from credfit.results.plan import Plan
 from credfit.results.saved.probe import probe, verify_survey
 from credfit.results.saved.recalled import describe_recalled, rebuild_recalled
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from credfit.arrays import Floats
-from credfit.files.blocks import Shelf
-from credfit.results.rows import STATISTICS
+from credfit.files.shelves import Shelf
+from credfit.results.many.rows import STATISTICS
 
 
 class Column(NamedTuple):

@@ -9,14 +9,14 @@ from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault
 from credfit.errors import InputError
-from credfit.fitting.block_checks import refuse_undefined
+from credfit.fitting.many.block_checks import refuse_undefined
 from credfit.fitting.options import Options
 from credfit.fitting.run import attempt
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.survey import Survey
-from credfit.results.plan import Plan
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import HEAVY_MODE, STATISTICS, Fitted, statistics_of
 from credfit.results.posterior import Posterior
-from credfit.results.rows import HEAVY_MODE, STATISTICS, Fitted, statistics_of
 from credfit.running.watch import Watch
 
 

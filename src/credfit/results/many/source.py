@@ -12,9 +12,9 @@ from credfit.engine.bulk.dealing import CHAINS
 from credfit.files.saved.unsaved import UnsavedFunction
 from credfit.results.derived import with_column
 from credfit.results.fit_check import FitCheck
+from credfit.results.many.rows import FIGURES
 from credfit.results.origin import priors_text
 from credfit.results.posterior import Posterior
-from credfit.results.rows import FIGURES
 
 if TYPE_CHECKING:
     from credfit.results.catalogue import Catalogue

@@ -9,14 +9,14 @@ from credfit.engine.bulk.sampling import Bulk, sample_in_bulk
 from credfit.engine.bulk.search import count_modes, search
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.monitor import Monitor
-from credfit.fitting import block_checks
+from credfit.fitting.many import block_checks
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.gaps import split_by_gaps
 from credfit.problem.prior_maps import count_humps
 from credfit.problem.source_model import Differences
 from credfit.problem.survey import Survey
-from credfit.results.plan import Plan
-from credfit.results.rows import HEAVY_MODE, Fitted, statistics_of
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import HEAVY_MODE, Fitted, statistics_of
 
 _IMPLAUSIBLE = 1e-3  # a p-value
 

@@ -6,19 +6,20 @@ from credfit.checks.goodness import judge
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.hierarchy.schedule import Run
 from credfit.engine.outcome import Fault, Finding
-from credfit.files.blocks import Shelf, shelf_for
+from credfit.files.shelves import Shelf, shelf_for
 from credfit.fitting import wording
-from credfit.fitting.hierarchy import HierarchyAttempt
-from credfit.fitting.replay import replay
+from credfit.fitting.many.replay import replay
+from credfit.fitting.population.attempt import HierarchyAttempt
 from credfit.problem.hierarchy.bands import describe_calibration
 from credfit.results.catalogue import Catalogue
 from credfit.results.draws import Draws
 from credfit.results.hyper import as_hyper
-from credfit.results.plan import Plan
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import Rows, shelved, statistics_of
 from credfit.results.population import Population
-from credfit.results.rows import Rows, shelved, statistics_of
 from credfit.units import with_unit
 
+_BLOCK = 512  # sources; their draws are only shelved by block, not fitted so
 _UNMIXED = "its chains did not mix"
 _UNSETTLED = "the population did not converge"
 
@@ -30,7 +31,7 @@ def as_population(attempt: HierarchyAttempt, independent: Catalogue) -> Populati
     turning = {independent.names[row]: ends for row, ends in independent._plan.circles.items()}
     circles = {names.index(name): ends for name, ends in turning.items() if name in names}
     units = {name: unit for name, unit in roles.units.items() if name in names}
-    plan = independent._plan._replace(names=names, units=units, circles=circles, block_size=512)
+    plan = independent._plan._replace(names=names, units=units, circles=circles, block_size=_BLOCK)
     findings = [Finding(Fault.CUT_SHORT)] if attempt.is_cut_short or run is None else run.findings
     hyper_names = roles.reported
     shown, unbounded = (np.full((len(n), CHAINS, 1), np.nan) for n in (hyper_names, roles.names))

@@ -9,11 +9,11 @@ from credfit.engine.bulk.dealing import CHAINS, steps_for
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Fault
 from credfit.errors import ImproperPosterior, InputError
-from credfit.fitting.alone import attempt_alone
+from credfit.fitting.many.alone import attempt_alone
 from credfit.fitting.options import Options
 from credfit.problem.fit_target import FitTarget
 from credfit.problem.survey import Survey
-from credfit.results.plan import Plan
+from credfit.results.many.plan import Plan
 
 _TRIED = 8
 _BLOCK_VALUES = 2**15  # data values

@@ -9,8 +9,8 @@ from credfit.arrays import Floats
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.outcome import Outcome
-from credfit.fitting.alone import attempt_alone
 from credfit.fitting.fit import update
+from credfit.fitting.many.alone import attempt_alone
 from credfit.fitting.options import Options
 from credfit.fitting.run import Attempt
 from credfit.problem.survey import Survey

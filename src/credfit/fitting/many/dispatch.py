@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from credfit.engine.monitor import CutShort
-from credfit.files.blocks import Folder, Shelf
-from credfit.fitting.block import BlockJob
+from credfit.files.shelves import Folder, Shelf
+from credfit.fitting.many.block import BlockJob
+from credfit.fitting.many.replay import replay
 from credfit.fitting.options import Options
-from credfit.fitting.replay import replay
 from credfit.problem.survey import Survey
 from credfit.results.catalogue import Catalogue
-from credfit.results.plan import Plan
-from credfit.results.rows import CUT_SHORT, Rows, shelved
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import CUT_SHORT, Rows, shelved
 from credfit.running.blocks import Blocks, Failure, Job
 from credfit.running.watch import SourceWatch
 from credfit.running.workers import keep_temporaries_in_memory

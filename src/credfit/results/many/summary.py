@@ -11,7 +11,7 @@ from credfit.checks.goodness import verdicts
 from credfit.diagnostics.summaries import summarise
 from credfit.files.writing import write_table
 from credfit.results.catalogue import Catalogue
-from credfit.results.rows import FIGURES, STATISTICS
+from credfit.results.many.rows import FIGURES, STATISTICS
 
 _IN_UNITS = "mean", "sd", "median", "low", "high", "mcse"
 

@@ -8,13 +8,13 @@ from credfit.arrays import Indices
 from credfit.engine.bulk.sampling import MOST_COORDINATES
 from credfit.engine.monitor import CutShort
 from credfit.errors import InputError
-from credfit.fitting import block_checks
-from credfit.fitting.alone import fit_alone
-from credfit.fitting.together import fit_together
+from credfit.fitting.many import block_checks
+from credfit.fitting.many.alone import fit_alone
+from credfit.fitting.many.together import fit_together
 from credfit.problem.function import BatchingFailed
 from credfit.problem.survey import Survey
-from credfit.results.plan import Plan
-from credfit.results.rows import CUT_SHORT, Fitted, Rows, shelved
+from credfit.results.many.plan import Plan
+from credfit.results.many.rows import CUT_SHORT, Fitted, Rows, shelved
 from credfit.running.watch import Watch
 
 RAISED = "fitting it raised"

@@ -7,12 +7,12 @@ import numpy as np
 
 from credfit.engine.bulk.dealing import CHAINS
 from credfit.errors import InputError
-from credfit.files.blocks import shelf_for
+from credfit.files.shelves import shelf_for
 from credfit.priors.adapters import as_prior
 from credfit.problem.draws import ByName
 from credfit.results.catalogue import Catalogue
-from credfit.results.column import Column
-from credfit.results.rows import STATISTICS, statistics_of
+from credfit.results.many.column import Column
+from credfit.results.many.rows import STATISTICS, statistics_of
 from credfit.units import unit_of
 
 

@@ -1,0 +1,1 @@
+"""How a population is fitted, once each source has a fit of its own."""

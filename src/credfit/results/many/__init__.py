@@ -1,0 +1,1 @@
+"""What a Catalogue is made of, and what its methods call."""
