@@ -17,8 +17,8 @@ from credfit.engine.hierarchy import schedule
 from credfit.engine.hierarchy.sampler import Sampler
 from credfit.engine.monitor import CutShort
 from credfit.engine.outcome import Fault, Finding
-from credfit.fitting import wrap_population
 from credfit.fitting.many.block import BlockJob
+from credfit.fitting.population import wrap
 from credfit.priors import Periodic
 
 COUNT = 20
@@ -147,7 +147,7 @@ def test_ctrl_c_at_the_very_end_keeps_the_hyperparameters(monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(wrap_population, "_fill", interrupted)
+    monkeypatch.setattr(wrap, "_fill", interrupted)
     with pytest.warns(cf.ConvergenceWarning):
         found = small()
     assert found.hyper.summary().ess.min() > 100
