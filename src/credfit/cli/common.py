@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from credfit.errors import ConvergenceWarning, NotConverged
+from credfit.errors import ConvergenceWarning, ImproperPosterior, NotConverged
 from credfit.files.reading.columns import ReadOptions
 
 _RUN_OPTIONS = ("seed", "ess", "max_seconds", "workers")
@@ -51,5 +51,7 @@ def attempt(
         # The exit status and the verdict already say that a run was cut short.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return verb(*given, **{key: v for key, v in options.items() if v is not None}), ""
+    except ImproperPosterior:  # the user's to mend, by a prior
+        raise
     except NotConverged as error:
         return error.posterior, str(error)
