@@ -33,9 +33,9 @@ OWN_CLASS = re.compile(r"\b(?!Any|DataFrame|DataTree|Figure|None|Path|Self)[A-Z]
 def link_to_result(app, what, name, member, options, lines):
     """Say which of credfit's classes a function or property gives, as a link."""
     function = getattr(member, "fget", member)
-    if inspect.isfunction(function):
-        returned = function.__annotations__.get("return", "")
-        text = returned if isinstance(returned, str) else inspect.formatannotation(returned)
+    returned = function.__annotations__.get("return", "") if inspect.isfunction(function) else ""
+    text = returned if isinstance(returned, str) else inspect.formatannotation(returned)
+    if isinstance(returned, str) or "credfit." in text:
         text, links = OWN_CLASS.subn(r":class:`~.\g<0>`", re.sub(r"\w+\.", "", text))
         if links:
             lines += ["", f":returns: {text}"]

@@ -205,13 +205,20 @@ def test_loo_agrees_with_arviz(outlier):
     post = fit_line(y=y)
     m, b = np.moveaxis(post.chains, 2, 0)
     terms = stats.norm(line(X, m[..., None], b[..., None]), ERRORS).logpdf(y)
-    data = arviz.from_dict(posterior={"m": m, "b": b}, log_likelihood={"y": terms})
-    theirs, ours = arviz.loo(data, pointwise=True), post.loo()
-    assert ours.pointwise == pytest.approx(theirs.loo_i.values, abs=1e-8)
+    groups, ours = {"posterior": {"m": m, "b": b}, "log_likelihood": {"y": terms}}, post.loo()
+    if arviz.__version__.startswith("0."):
+        theirs = arviz.loo(arviz.from_dict(**groups), pointwise=True)
+        pointwise, totals = theirs.loo_i, (theirs.elpd_loo, theirs.se, theirs.p_loo)
+    else:
+        # ArviZ 1 rounds the tail's length down where 0.x rounds it up. This reff undoes that.
+        ess = np.mean([float(arviz.ess(chains, method="mean")) for chains in (m, b)])
+        reff = 9 * m.size / (3 * m.size / np.sqrt(ess) + 1) ** 2
+        theirs = arviz.loo(arviz.from_dict(groups), pointwise=True, reff=reff)
+        error = theirs.se * np.sqrt(19 / 20)  # its variance divides by n - 1, and 0.x's by n
+        pointwise, totals = theirs.elpd_i, (theirs.elpd, error, theirs.p)
+    assert ours.pointwise == pytest.approx(pointwise.values, abs=1e-8)
     assert ours.pareto_k == pytest.approx(theirs.pareto_k.values, abs=1e-6)
-    assert (ours.elpd, ours.error, ours.p_loo) == pytest.approx(
-        (theirs.elpd_loo, theirs.se, theirs.p_loo)
-    )
+    assert (ours.elpd, ours.error, ours.p_loo) == pytest.approx(totals)
     assert [point.place for point in ours.unreliable[:1]] == [19] * bool(outlier)
 
 

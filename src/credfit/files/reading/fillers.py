@@ -82,7 +82,7 @@ def _in_step(filler: float, count: int, others: Floats) -> bool:
     # In such a grid, three values on each side lie within this many rows.
     near = _around(filler, np.unique(_around(filler, others, 3 * count)), 3)
     repeats = others.searchsorted(near, "right") - others.searchsorted(near)
-    steps = np.diff(np.sort(np.append(near, filler)))
+    steps = np.diff(np.sort(np.append(near, np.float64(filler))))
     return len(steps) > 1 and bool(np.ptp(steps) < 0.01 * steps[0] and (repeats == count).all())
 
 
