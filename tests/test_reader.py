@@ -257,6 +257,13 @@ def test_lines_that_are_no_rows_keep_a_large_file_in_bulk(tmp_path, monkeypatch,
     assert numbers(cf.read(path, x="x", y="y", errors="e")) == expected
 
 
+@pytest.mark.parametrize("above", ["Run\r\r", '"Best run\n'])
+def test_a_constant_column_keeps_in_step_whatever_is_above(read, above):
+    ending = above[-1]
+    data = read(above + ending.join(["x,y,err", "1,2.5,1", "2,3.5,1", "3,4.5,1", "4,5.5,1"]))
+    assert numbers(data) == [[1, 2, 3, 4], [2.5, 3.5, 4.5, 5.5], [1] * 4]
+
+
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(
     values=st.lists(st.tuples(*[st.integers(-900, 900).map(lambda n: n / 16)] * 3), min_size=1),

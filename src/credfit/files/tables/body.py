@@ -26,9 +26,11 @@ class Body:
 
     def for_pandas(self) -> dict[str, Any]:
         """Arguments of ``read_csv``, which shares only a path among its threads."""
-        if self._held is None:
-            return {"filepath_or_buffer": self._path, "skiprows": self._layout.first_line - 1}
-        return {"filepath_or_buffer": io.BytesIO(self._held)}
+        # In skipping lines, it miscounts those with an open quote, or that end in a bare \r.
+        is_skippable = all(line[-1] == "\n" and not line.count('"') % 2 for line in self._above)
+        if self._held is None and is_skippable:
+            return {"filepath_or_buffer": self._path, "skiprows": len(self._above)}
+        return {"filepath_or_buffer": io.BytesIO(self._held or b"".join(self._pieces()))}
 
     def tidied(self, signs: Sequence[str]) -> "Body":
         """Only the data are left of the lines that hold one of ``signs``. Itself, if none do."""
@@ -74,15 +76,15 @@ class Body:
         return sum(int(np.count_nonzero(ink[1:] > ink[:-1]) + ink[0]) for ink in inks)
 
     @cached_property
-    def _start(self) -> int:
+    def _above(self) -> list[str]:
         # Latin-1 has a character for each byte, and lines may end in a bare \r.
         with self._path.open(encoding="latin-1", newline="") as text:
-            return sum(map(len, islice(text, self._layout.first_line - 1)))
+            return list(islice(text, self._layout.first_line - 1))
 
     def _pieces(self) -> Iterator[bytes]:
         """Whole lines, few enough to stay in the processor's cache."""
         with self._path.open("rb") if self._held is None else io.BytesIO(self._held) as stream:
-            stream.seek(self._start if self._held is None else 0)
+            stream.seek(sum(map(len, self._above)) if self._held is None else 0)
             while piece := stream.read(_CACHED_BYTES):
                 yield piece + stream.readline()
 

@@ -89,7 +89,7 @@ class Bulk(Delimited):
         """The whole table, or None if its rows may not be those of ``records``."""
         if self._notation.decimal in (None, self.layout.separator):
             return None
-        # Comments are common and quick to find. Other lines that are no rows are neither.
+        # Comments are common, and quick to find unless labels have their sign too.
         if not any("#" in cell for cells in self._top for cell in cells):
             self._body = self._body.tidied(["#"])
         if (frame := self._regular_frame()) is not None:

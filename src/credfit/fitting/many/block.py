@@ -42,10 +42,8 @@ class _Block:
     def __init__(self, job: BlockJob, watch: Watch) -> None:
         self.job, self.watch = job, watch
         key = (job.block,) if job.part is None else (job.block, job.part.start, job.part.stop)
-        stream = np.random.SFC64(
-            np.random.SeedSequence(job.plan.seed, spawn_key=key)
-        )  # the fastest
-        self.rng = np.random.Generator(stream)
+        seeds = np.random.SeedSequence(job.plan.seed, spawn_key=key)
+        self.rng = np.random.Generator(np.random.SFC64(seeds))  # the fastest of NumPy's
         count, dimension = len(job.survey), len(job.plan.names)
         self.rows = Rows(count, dimension)
         self.draws = np.full((dimension, count, job.plan.draws), np.nan)
