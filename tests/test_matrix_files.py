@@ -14,6 +14,7 @@ TEXTS = {
     "commas": BARE,
     "comments and spaces": "# a title\n" + BARE.replace(",", "  "),
     "semicolons and decimal commas": BARE.replace(",", ";").replace(".", ","),
+    "powers of ten": BARE.replace("1200.5", "1.2005 × 10^3"),
     "quoted": NUMBERED.to_csv(header=False, index=False, quoting=1),
     "named": NAMED.to_csv(),
     "numbered": NUMBERED.to_csv(),
@@ -23,8 +24,8 @@ TEXTS = {
 
 @pytest.mark.parametrize("case", TEXTS)
 def test_each_way_gives_the_same_matrix(tmp_path, case):
-    (path := tmp_path / "matrix.txt").write_text(TEXTS[case])
-    assert np.array_equal(read_matrix(str(path)), MATRIX)
+    (path := tmp_path / "matrix.txt").write_text(TEXTS[case], encoding="utf-8")
+    assert np.allclose(read_matrix(str(path)), MATRIX, rtol=1e-15, atol=0)
 
 
 def test_whole_numbers_between_commas_are_no_decimals(tmp_path):

@@ -43,6 +43,6 @@ def _from_table(columns: Columns) -> Floats:
         raise InputError("give a matrix as text, as .xlsx or as .npy")
     indices = range(min(table.layout.numeric, default=0), table.layout.needed)
     found = [columns.column_at(index, f"col{index + 1}") for index in indices]
-    if compound := [column.name for column in found if column.side is not None]:
+    if compound := [own.name for own in found if own.has_errors or np.any(own.side)]:
         raise InputError(f"column {compound[0]!r} holds limits or errors, which a matrix cannot")
     return np.column_stack([column.values for column in found])
