@@ -165,7 +165,7 @@ def test_a_line_too_weak_for_thinned_data_is_found():
         return a * np.exp(-0.5 * ((x - 5 * b) / 0.4) ** 2)
 
     y = line(x, 0.5, 13.7) + 0.3 * np.random.default_rng(2).standard_normal(4000)
-    for seed in range(3):
+    for seed in range(4):  # the first starts find nothing but noise in half of these
         post = cf.fit(line, x, y, 0.3, priors=PRIORS, seed=seed)
         assert abs(post["b"].mean() - 13.7) < 5 * post["b"].std() < 0.1
 

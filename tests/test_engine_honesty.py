@@ -38,6 +38,7 @@ def without_traced_density(monkeypatch):
 
 def without_proposal_ratio(monkeypatch):
     monkeypatch.setattr("credfit.engine.bulk.sampling.MOST_COORDINATES", 0)  # it would step in
+    monkeypatch.setattr("credfit.engine.chains.fallback._CYCLES", (12, 16, 24))
     monkeypatch.setattr(Batch, "log_weight", property(lambda batch: batch.log_density.copy()))
 
 
@@ -46,7 +47,7 @@ def without_proposal_ratio(monkeypatch):
     [
         (without_bound_jacobian, "piled-on-bounds"),
         (without_bend_jacobian, "rosenbrock-2"),
-        (without_proposal_ratio, "flux-uniform"),
+        (without_proposal_ratio, "flux-lognormal"),
         (without_traced_density, "two-decays-clear"),
     ],
 )
@@ -57,7 +58,7 @@ def test_a_planted_bug_is_judged_wrong_or_refused(plant, name, monkeypatch):
     assert trial.verdict in (Verdict.WRONG, Verdict.REFUSED)
 
 
-@pytest.mark.parametrize("name", ["line", "blackbody"])
+@pytest.mark.parametrize("name", ["peak", "blackbody"])
 def test_the_scatter_over_seeds_is_the_reported_error(name):
     problem = fit_problems.PROBLEMS[name]()
     data = problem.x, problem.y, problem.errors

@@ -1,5 +1,6 @@
 """What a result says of modes, and a slow model's bar. test_known_answers holds the moments."""
 
+import math
 import re
 import time
 
@@ -33,10 +34,12 @@ def test_a_deep_maximum_of_no_mass_holds_no_chain_and_is_no_mode():
     assert len(post.modes) == 1
 
 
-def test_a_slow_model_shows_the_time_left(capsys):
+def test_a_slow_model_shows_the_time_left(capsys, monkeypatch):
+    monkeypatch.setattr("credfit.problem.economy.polynomial.learn_polynomial", lambda *_: None)
+
     def slow(x, m):
         time.sleep(0.003)
-        return float(m) * x
+        return math.exp(m) * x
 
-    cf.fit(slow, X, Y, ERRORS, ess=600, seed=1, workers=1)
+    cf.fit(slow, X, Y, ERRORS, priors={"m": (0, 2)}, ess=500, seed=1, workers=1)
     assert re.search(r"\d+/\d+ \[\d\d:\d\d<\d\d:\d\d", capsys.readouterr().err)

@@ -20,7 +20,10 @@ def test_it_stops_at_the_precision_asked_for():
 
 
 @pytest.mark.parametrize("calls", [1, 40, 120, 1500])
-def test_ctrl_c_returns_what_exists(calls):
+def test_ctrl_c_returns_what_exists(calls, monkeypatch):
+    # The short cuts would be over before so many calls.
+    monkeypatch.setattr("credfit.fitting.run.draw_exactly", lambda *_: None)
+    monkeypatch.setattr("credfit.problem.economy.polynomial.learn_polynomial", lambda *_: None)
     made = []
 
     def interrupted(x, m, b):

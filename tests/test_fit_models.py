@@ -171,7 +171,8 @@ def test_an_unknown_scatter_gives_student_t():
     assert post.log_evidence is None
 
 
-def test_a_slow_closure_uses_workers_and_gives_the_same_draws(tmp_path, capsys):
+def test_a_slow_closure_uses_workers_and_gives_the_same_draws(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("credfit.problem.economy.polynomial.learn_polynomial", lambda *_: None)
     pause = 0.002
 
     def slow(x, a):

@@ -380,3 +380,15 @@ def test_a_background_that_cannot_go_negative_is_on_a_bound_unasked():
     )
     assert free.on_bounds == bounded.on_bounds == {"level": "lower"}
     assert free.errors == pytest.approx(bounded.errors, rel=1e-2)
+
+
+def test_with_a_covariance_matrix_the_errors_are_those_of_least_squares():
+    x = np.linspace(0, 10, 20)
+    matrix = 0.04 * 0.5 ** np.abs(np.subtract.outer(x, x))
+    y = np.random.default_rng(0).multivariate_normal(2 * np.exp(-x / 3), matrix)
+    noise, start = cf.noise.Gaussian(covariance=matrix), {"a": 2, "t": 3}
+    found = cf.maximum_likelihood(lambda x, a, t: a * np.exp(-x / t), x, y, noise, start=start)
+    a, t = found.values.values()
+    slopes = np.exp(-x / t) * [np.ones(20), a * x / t**2]
+    expected = np.linalg.inv(slopes @ np.linalg.solve(matrix, slopes.T))
+    np.testing.assert_allclose(found.covariance, expected, rtol=1e-6)

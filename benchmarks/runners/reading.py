@@ -10,7 +10,7 @@ import credfit as cf
 ROWS = 1_000_000
 SEPARATORS = {"semicolons": {"sep": ";", "decimal": ","}, "spaces": {"sep": " "}}
 # A table of spaces may be aligned, so neither reader may count on there being just one.
-FOR_PANDAS = SEPARATORS | {"spaces": {"sep": r"\s+"}}
+FOR_PANDAS = SEPARATORS | {"spaces": {"sep": r"\s+"}, "comments": {"comment": "#"}}
 
 
 def write(problem, path):
@@ -24,7 +24,10 @@ def write(problem, path):
     if problem == "labels-and-gaps":
         frame.insert(0, "name", "source-" + frame.index.astype(str))
         frame.loc[rng.random(ROWS) < 0.01, ["y", "err"]] = np.nan
-    frame.to_csv(path, index=False, **SEPARATORS.get(problem, {}))
+    lines = frame.to_csv(index=False, **SEPARATORS.get(problem, {})).splitlines(keepends=True)
+    if problem == "comments":
+        lines.insert(ROWS // 2, "# the detector was restarted\n")
+    path.write_text("".join(lines))
 
 
 def seconds(reader, problem, path):

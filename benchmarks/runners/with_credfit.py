@@ -2,6 +2,7 @@
 
 import re
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from benchmarks import fit_problems
 from benchmarks.problem import build
 
 LEAST_SEEDS, MOST_SEEDS, ENOUGH_SECONDS, MOST_SECONDS = 3, 9, 1.0, 8.0
+TIME_LIMIT = 60  # seconds, past which a fit has failed
 
 
 class Call(NamedTuple):
@@ -49,7 +51,7 @@ def over_seeds(call, workers, seeds=None) -> list[Call]:
 def fit(key, **options):
     """The chains come back in the problem's coordinates, as the peers' do."""
     problem = build(key)
-    calls = over_seeds(problem.fit, **options)
+    calls = over_seeds(partial(problem.fit, max_seconds=TIME_LIMIT), **options)
     return [call._replace(chains=problem.coordinates(call.chains, call.names)) for call in calls]
 
 

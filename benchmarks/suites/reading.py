@@ -8,7 +8,7 @@ from statistics import median
 from benchmarks import processes
 from benchmarks.tables import print_header, print_row
 
-PROBLEMS = ["commas", "full-precision", "labels-and-gaps", "semicolons", "spaces"]
+PROBLEMS = ["commas", "full-precision", "labels-and-gaps", "semicolons", "spaces", "comments"]
 SAMPLERS = ["credfit", "pandas"]
 REPEATS = 3
 CAPTION = f"""\

@@ -78,8 +78,9 @@ def parse_formula(text: str, predictors: int = 1) -> Formula:
     if not parameters:
         raise InputError("the formula has no parameter to fit; name one, as m and b in 'm*x + b'")
     note = "in the formula, e is a parameter; write exp(1) for Euler's number"
+    uses_x = "x" in builder.names
     function = builder.compiled(body, ["x", *parameters], text)
-    return Formula(function, parameters, "x" in builder.names, (note,) * ("e" in parameters))
+    return Formula(function, parameters, uses_x, (note,) * ("e" in parameters))
 
 
 def parse_expression(text: str) -> Callable[..., Any]:

@@ -109,14 +109,6 @@ def categories(weights: Floats, uniform: Floats) -> Indices:
     return np.minimum(found - offset * (last + 1), last).reshape(uniform.shape)
 
 
-def stratified(rng: np.random.Generator, sources: int, count: int) -> Floats:
-    """Uniform numbers, evenly spread and in a random order.
-
-    A rare kind of draw then gets just its share. Its luck would rule the error of ln Z, and skew it.
-    """
-    return (rng.permutation(count) + rng.random((sources, 1))) / count
-
-
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     """Systematic resampling along the last axis."""
     return categories(weights, (np.arange(count) + rng.random((*weights.shape[:-1], 1))) / count)

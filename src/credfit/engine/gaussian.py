@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
+from credfit.diagnostics import mixing
 from credfit.engine.algebra import diagonal_of, triangular_root
+from credfit.engine.chains.verdict import mixing_findings
 from credfit.engine.modes.peaks import Peaks
 from credfit.engine.outcome import Outcome
 from credfit.engine.target import Target
 
 _CHAINS = 4
-# With so many independent draws, the measured ESS and R-hat pass in spite of their own noise.
-_DRAWS_PER_ESS, _LEAST_DRAWS = 2, 2400
+# Even independent draws have a noisy measured ESS and R-hat. From this many, they always pass.
+_DRAWS_PER_ESS, _AMPLE_DRAWS = 1.8, 3500
 _LEAST_INSIDE = 0.1  # the share of the Gaussian that the box must hold
 _TESTS = 24
 _FAR = 4.0  # how far the tests are stretched, from the first to the last
@@ -33,7 +35,7 @@ def draw_exactly(
     factor = np.linalg.inv(root)
     pull = gradient @ factor
     centre, top = (point + factor @ pull)[:, None], value + 0.5 * pull @ pull
-    count = _CHAINS * math.ceil(max(_DRAWS_PER_ESS * ess, _LEAST_DRAWS) / _CHAINS)
+    count = _CHAINS * math.ceil(_DRAWS_PER_ESS * ess / _CHAINS)
     parts, tried, kept = [], 0, 0
     while kept < count:
         more = count if not tried else round((count - kept) * tried / kept) + 64
@@ -53,11 +55,14 @@ def draw_exactly(
     errors = np.abs(target.log_density(tests[None], log_prior) - top + depth) / (1 + 0.01 * depth)
     if not (error := float(errors[log_prior > -np.inf].max())) < _AGREEMENT:
         return None
+    chains = draws.reshape(target.dimension, _CHAINS, -1)
+    if count < _AMPLE_DRAWS and mixing_findings(mixing(chains), ess):
+        return None
     log_volume = 0.5 * target.dimension * math.log(math.tau) - np.log(abs(diagonal_of(root))).sum()
     # Where no draw fell outside the box, about one might have.
     share_error = math.sqrt((tried - kept + 1) / (tried * kept))
     return Outcome(
-        draws.reshape(target.dimension, _CHAINS, -1),
+        chains,
         (),
         float(top + log_volume + math.log(kept / tried)),
         math.hypot(share_error, error),

@@ -42,6 +42,11 @@ class Target(ABC):
         return int(self.low.shape[-1])
 
     @property
+    def cost(self) -> int:
+        """Of one evaluation, in data values."""
+        return self.size if self.batched else max(self.size, 2000)
+
+    @property
     def has_evidence(self) -> bool:
         return not self.improper.any()
 

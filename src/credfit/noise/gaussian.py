@@ -45,6 +45,12 @@ class Gaussian(Noise):
         super().__init__(**{name: value for name, value in given.items() if value is not None})
         self.covariance = covariance
 
+    def __repr__(self) -> str:
+        shown = super().__repr__()
+        if self.covariance is None:
+            return shown
+        return f"{shown[:-1]}{', ' * bool(self.settings)}covariance=[...])"
+
     def spread(self, model: Any, sd: Any, scatter: Any = None) -> Any:
         return sd if scatter is None else np.sqrt(sd * sd + scatter * scatter)
 

@@ -120,6 +120,10 @@ def probe_rows(lengths: Collection[int], least: int = 7) -> int:
 
 def agree(results: Floats, expected: Floats, tolerance: float = _AGREEMENT) -> bool:
     """Whether two (rows, outputs) arrays are the same but for rounding."""
+    gaps = np.abs(results - expected).max(axis=1)
+    if np.isfinite(gaps).all():
+        sizes = np.maximum(expected.max(axis=1), -expected.min(axis=1))
+        return bool((gaps <= tolerance * sizes).all())
     finite = np.isfinite(expected)
     size = np.abs(np.where(finite, expected, 0.0)).max(axis=1, keepdims=True)
     close = np.abs(results - expected) <= tolerance * size

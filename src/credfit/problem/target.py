@@ -83,7 +83,9 @@ class PosteriorTarget(Target):
 
     def probes(self, rng: np.random.Generator, near: Floats | None = None) -> Floats:
         """Values for a test batch: prior draws, most of them replaced by any ``near`` ones."""
-        rows = probe_rows({self.dimension, *self._data_lengths()})
+        # So many values go a row at a time anyway, and each row shows much.
+        least = 4 if self.likelihood.size > CHUNK_VALUES else 7
+        rows = probe_rows({self.dimension, *self._data_lengths()}, least)
         points = self.draw_inside(rng, rows)
         if near is not None:
             points[:, 2:] = near[:, rng.integers(near.shape[1], size=rows - 2)]

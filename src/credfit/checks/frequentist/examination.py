@@ -12,6 +12,7 @@ from credfit.checks.frequentist.target import LikelihoodTarget
 from credfit.engine.algebra import column_norms
 from credfit.engine.differences import Expansion
 from credfit.engine.modes.climb import Summits
+from credfit.problem.terms.base import Term
 from credfit.problem.terms.least_squares import LeastSquares
 
 _ARRIVED = 1e-3  # the log likelihood that may be left to gain
@@ -46,9 +47,15 @@ def examine(target: LikelihoodTarget, ends: Summits) -> Maximum:
     if (undetermined & ~idle).any():
         return found
     found = replace(found, undetermined=undetermined | _is_level(found))
-    if not all(type(term) is LeastSquares for term in target.terms):
+    if not all(map(_is_least_squares, target.terms)):
         found = replace(found, factor=_observed_factor(found, ~(held | idle)))
     return _with_one_sided_errors(found, here) if held.any() else found
+
+
+def _is_least_squares(term: Term) -> bool:
+    """Plain, or with a covariance matrix that the parameters do not change."""
+    is_fixed = not term.fitted and term.dataset.calibration is None
+    return type(term) is LeastSquares or (term.dataset.whitening is not None and is_fixed)
 
 
 def _sides(target: LikelihoodTarget, ends: Summits) -> Floats:

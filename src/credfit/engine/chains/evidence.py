@@ -8,6 +8,7 @@ from credfit.arrays import Floats
 from credfit.engine.algebra import log_sum
 
 _BLOCKS = 32  # at least; each a stretch of one chain
+_UNSEEN_WASTE = 5  # offers
 
 
 def bridge(offered: Floats, visited: Floats, efficiency: float) -> tuple[float, float]:
@@ -34,7 +35,8 @@ def bridge(offered: Floats, visited: Floats, efficiency: float) -> tuple[float, 
             break
     pieces = -(-_BLOCKS // len(visited))
     influence = _block_means(upper, pieces) / means[0] - _block_means(lower, pieces) / means[1]
-    error = np.sqrt(influence.var() / (influence.size - 1))
+    # The few wasted offers rule this variance, and a run that had too few would understate it.
+    error = np.sqrt(influence.var() / (influence.size - 1) + _UNSEEN_WASTE / offered.size**2)
     return float(log_evidence + np.log(ratio)), float(error)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from credfit.arrays import Indices
 from credfit.diagnostics import LARGEST_RHAT, mixing
-from credfit.engine.algebra import effective_count, join, normalised, resample, select
+from credfit.engine.algebra import join, normalised, resample, select
 from credfit.engine.chains.evidence import bridge
 from credfit.engine.chains.moves import independent_steps
 from credfit.engine.chains.tail_probe import TOLERATED_GAP, Probe, probe_tails
@@ -146,4 +146,4 @@ def _breadth(proposal: Proposal, modes: Indices) -> float:
     if not modes.any():
         return 1.0
     by_mode = np.bincount(modes[0], normalised(proposal.laplace.log_weight[0]))
-    return float(min(effective_count(by_mode), _MOST_BREADTH))
+    return min(1 / float(by_mode @ by_mode), _MOST_BREADTH)

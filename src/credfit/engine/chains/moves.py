@@ -14,6 +14,8 @@ from credfit.engine.target import Target
 if TYPE_CHECKING:
     from credfit.engine.chains.jumps import Jumps
 
+_FEW_CHAINS = 8  # plain floats are quicker than rows this short
+
 
 def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> Batch:
     """Run the chains at ``state`` through offers drawn from the proposal, dealt out in turn.
@@ -24,13 +26,28 @@ def independent_steps(state: Batch, offers: Batch, rng: np.random.Generator) -> 
     dealt = offers.log_weight.reshape(sources, -1, chains)
     log_weight = dealt.transpose(1, 0, 2).reshape(-1, sources * chains)
     bids = log_weight + rng.standard_exponential(log_weight.shape)
-    accepted = np.empty(bids.shape, dtype=bool)
-    current = state.log_weight.ravel()
-    for bid, offered, taken in zip(bids, log_weight, accepted, strict=True):
-        np.putmask(current, np.greater(bid, current, taken), offered)
+    accepted = _acceptances(state.log_weight.ravel(), bids, log_weight)
     latest = np.maximum.accumulate(accepted * np.arange(1, len(bids) + 1)[:, None], axis=0)
     indices = latest.T.reshape(sources, chains, -1) * chains + np.arange(chains)[:, None]
     return join([state, offers], axis=-1).pick(indices)
+
+
+def _acceptances(current: Floats, bids: Floats, log_weight: Floats) -> Mask:
+    """For (steps, chains): whether a bid beats the weight of the last offer taken."""
+    accepted = np.empty(bids.shape, dtype=bool)
+    if len(current) > _FEW_CHAINS:
+        for bid, offered, taken in zip(bids, log_weight, accepted, strict=True):
+            np.putmask(current, np.greater(bid, current, taken), offered)
+        return accepted
+    for chain, level in enumerate(current.tolist()):
+        flags = bytearray()
+        for bid, offered in zip(
+            bids[:, chain].tolist(), log_weight[:, chain].tolist(), strict=True
+        ):
+            flags.append(is_taken := bid > level)
+            level = offered if is_taken else level
+        accepted[:, chain] = np.frombuffer(flags, bool)
+    return accepted
 
 
 def differential_offers(

@@ -11,6 +11,7 @@ from credfit.engine.modes.newton import FIRST_DAMPING, Local, bonus, localise, n
 from credfit.engine.target import Target
 
 _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
+_HEATS = (2, 3, 4)  # the iterations at which a race drops half
 _EARLY_ITERATIONS = 18
 _MULTIPLES = np.array([1, 0.15, 0.4, 1.8, 3.2, 6, 12])
 _NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
@@ -32,6 +33,7 @@ class Ascent:
     margin: float = 25.0  # a start that cannot come this near its source's best is given up
     warm: bool = False  # the starts are near their peaks, so take full steps at once
     merge: bool = False  # a start about to reach its source's highest ends with that one
+    race: bool = False  # of starts that are far behind a known peak, the worst are soon dropped
 
 
 class Summits(NamedTuple):
@@ -88,6 +90,10 @@ def climb(
             slowing = (gain <= 1.5 * progress.earlier_gain) | (iteration > 4 * _PATIENCE)
             going &= ~slowing | (here.value + 10 * gain > best[owners[rows]] - ascent.margin)
             progress = progress._replace(earlier=here.objective, earlier_gain=gain)
+        if ascent.race and iteration in _HEATS:
+            outlook = here.value + promise
+            is_near = outlook > best[owners[rows]] - ascent.margin
+            going &= is_near | (outlook >= np.median(outlook))
         if ascent.merge and (promise < _NEARLY_THERE).any():
             leaders.update(here, step, promise, rows, owners[rows])
             arrives = going & leaders.are_reached(here, step, promise, rows, owners[rows])

@@ -38,7 +38,7 @@ class Draft:
         self.peaks: Peaks | None = None  # of the thinned target
         self._coarse: Target | None = None
 
-    def coarse(self, known: Peaks | None, count: int) -> Target:
+    def _coarsened(self, known: Peaks | None, count: int) -> Target:
         """In single precision, if ``count`` points at once pay for testing that at a peak."""
         known = self.peaks if self.is_thinned else known
         if known is None or self._whole.sources > 1 or count * self.target.size < _WORTH_SINGLE:
@@ -52,7 +52,7 @@ class Draft:
     ) -> tuple[Peaks, int] | None:
         """Where starts (count, coordinates) lead, and how many had a density; None if no use."""
         while True:
-            target = self.coarse(known, len(starts))
+            target = self._coarsened(known, len(starts))
             if not self.is_thinned and (target is self.target or not target.expands_coarsely):
                 return None
             target = target if target.expands_coarsely else self.target

@@ -48,20 +48,27 @@ def _decoded(codes: Floats) -> Mirrors:
     return Mirrors(np.abs(codes).astype(np.intp) - 1, np.sign(codes))
 
 
-def find_mirrors(target: Target, peaks: Peaks, wanted: Mask) -> dict[int, Mirrors]:
-    """For each wanted source that has any, the mirrors that turn its heaviest peak into another."""
+def find_mirrors(
+    target: Target, peaks: Peaks, wanted: Mask, screen: Target | None = None
+) -> dict[int, Mirrors]:
+    """For each wanted source that has any, the mirrors that turn its heaviest peak into another.
+
+    ``screen`` has some of the data only, and cheaply rules most candidates out.
+    """
     candidates = Mirrors(*target.mirrors())
     top = peaks.point[:, 0, :, None]
     images = (top[:, candidates.orders, 0] * candidates.signs).mT
     offsets = peaks.root[:, 0] @ (images - top)
     distinct = np.einsum("sdn,sdn->sn", offsets, offsets) > 4
-    tried = wanted[:, None] & distinct & (target.log_prior(images) > -np.inf)
-    if not tried.any():
+    holds = wanted[:, None] & distinct & (target.log_prior(images) > -np.inf)
+    points = np.concatenate([top, images], axis=2)
+    for judge in filter(None, (screen, target)):
+        if not holds.any():
+            return {}
+        found = judge.log_likelihood(points, np.concatenate([wanted[:, None], holds], axis=1))
+        holds = np.abs(found[:, 1:] - found[:, :1]) < _SYMMETRIC
+    if not holds.any():
         return {}
-    found = target.log_likelihood(
-        np.concatenate([top, images], axis=2), np.insert(tried, 0, wanted, axis=1)
-    )
-    holds = np.abs(found[:, 1:] - found[:, :1]) < _SYMMETRIC
     # An image on the same hill is no new mode.
     between = 0.53 * top + 0.47 * images
     level = target.log_likelihood(between, holds & (target.log_prior(between) > -np.inf))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Indices, Mask
-from credfit.engine.algebra import gather, log_add, select, stratified
+from credfit.engine.algebra import gather, log_add, select
 from credfit.engine.proposals.bend import Bend
 from credfit.engine.proposals.unbounding import bounded_rows, rebound, unbound
 
@@ -97,7 +97,7 @@ class Mixture(NamedTuple):
 
     def draw(self, rng: np.random.Generator, components: Indices) -> Floats:
         """A point from each of the components (sources, count)."""
-        wide = stratified(rng, *components.shape) < _WIDE_SHARE
+        wide = rng.random(components.shape) < _WIDE_SHARE
         freedom = gather(self.freedom, components)
         latent = rng.standard_normal((len(components), self.centre.shape[-1], components.shape[1]))
         latent *= _draw_scale(rng, freedom, wide, 0, 0.0)[:, None]

@@ -13,7 +13,6 @@ from credfit.engine.algebra import (
     log_add,
     log_sum,
     normalised,
-    stratified,
     times,
 )
 from credfit.engine.modes.newton import barrier_slope
@@ -108,7 +107,7 @@ class Proposal(NamedTuple):
             share = np.exp(log_sum(other.log_weight))[:, None]
             taken, kind = (kind >= 0) & (kind < share), kind - share
             _overwrite(points, taken, _draw_from(other, rng, max(1, taken.sum(axis=1).max())))
-        taken = stratified(rng, sources, count) < _BROAD_SHARE
+        taken = rng.random((sources, count)) < _BROAD_SHARE
         _overwrite(points, taken, self.broad.draw(target, rng, max(1, taken.sum(axis=1).max())))
         return self.evaluate(target, points)
 

@@ -24,6 +24,7 @@ _STRETCH = 2.2
 _RESOLUTION = 0.2  # of the tolerance
 _FULLEST = 0.65  # axes over snapshots; beyond it, more snapshots would show more axes
 _OVERSAMPLING, _SPARE_POINTS = 1.5, 4
+_LEAST_FOR_SINGLE = 12  # points
 _LEAST_SAVING = 2.5
 
 
@@ -82,14 +83,14 @@ def learn_few_points(around: Neighbourhood, tolerance: float) -> FewPoints | Non
         values, curves = snapshots.values, likelihood.by_term(snapshots.found)
         spans = [Span(term, values, curves[term], _RESOLUTION * tolerance) for term in large]
         if max(len(span.axes) for span in spans) <= _FULLEST * wanted:
-            readers = [_reader(span, values, curves[span.term]) for span in spans]
+            readers = [_reader(span, values, curves[span.term], tolerance) for span in spans]
             usable = [reader for reader in readers if reader is not None]
             others = [term for term in terms if term not in large]
             return FewPoints(around, usable, others) if len(usable) == len(large) else None
     return None
 
 
-def _reader(span: Span, values: Floats, curves: Floats) -> _Reader | None:
+def _reader(span: Span, values: Floats, curves: Floats, tolerance: float) -> _Reader | None:
     count, size = span.axes.shape
     if not 0 < _LEAST_SAVING * (_OVERSAMPLING * count + _SPARE_POINTS) < size or not count:
         return None
@@ -102,7 +103,12 @@ def _reader(span: Span, values: Floats, curves: Floats) -> _Reader | None:
         return None
     spare = np.sqrt(len(chosen) / (len(chosen) - count)) * left[:, count:].T
     matrix = np.vstack([(right.T / sizes) @ left[:, :count].T, spare])
-    return _Reader(span, model, span.centre[chosen], matrix * span.weights[chosen] / chances**0.5)
+    matrix *= span.weights[chosen] / np.sqrt(chances)
+    if model.layout is not None and len(chosen) >= _LEAST_FOR_SINGLE:
+        model.in_single_precision = True
+        errors = matrix @ (model(values[:, :7]) - curves[:7, chosen]).T
+        model.in_single_precision = bool(np.abs(errors).max() ** 2 * len(chosen) < tolerance**2)
+    return _Reader(span, model, span.centre[chosen], matrix)
 
 
 def _telling_points(axes: Floats) -> tuple[Indices, Floats]:

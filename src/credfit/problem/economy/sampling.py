@@ -16,7 +16,7 @@ from credfit.problem.target import PosteriorTarget
 # An error of this rms in ln L, over the root of the ESS, moves no mean by more than this
 # share of its Monte Carlo error.
 _TOLERATED_ERROR = 0.2
-_CHECKED_POINTS, _CHECKED_EXTREMES = 16, 8
+_CHECKED_POINTS, _RECHECKED_POINTS, _CHECKED_EXTREMES = 16, 128, 8
 _ERROR_AT_EXTREMES = 10  # times the tolerance: so few draws lie there
 _COSTLY_SIZE = 3000  # data values, from which a polynomial costs less than a batched model
 
@@ -39,11 +39,20 @@ def sample_economically(
         return sample(target)
     draws = sample(cheap)
     extremes = rng.permutation([*draws.argmin(axis=1), *draws.argmax(axis=1)])[:_CHECKED_EXTREMES]
-    points = draws[None, :, [*rng.integers(draws.shape[1], size=_CHECKED_POINTS), *extremes]]
-    errors = (cheap.log_density(points) - target.log_density(points))[0]
-    errors[_CHECKED_POINTS:] /= _ERROR_AT_EXTREMES
-    is_close = errors @ errors < _CHECKED_POINTS * tolerance**2
-    return draws if is_close else sample(target)
+    squares = _squared_errors(cheap, target, draws[:, extremes]) / _ERROR_AT_EXTREMES**2
+    for count in (_CHECKED_POINTS, _RECHECKED_POINTS):
+        chosen = rng.integers(draws.shape[1], size=count)
+        squares = np.concatenate([squares, _squared_errors(cheap, target, draws[:, chosen])])
+        # One rare error can rule a small sample, so a near miss gets a larger one.
+        if not (excess := squares.sum() / (len(squares) - len(extremes)) / tolerance**2) < 8:
+            break
+        if excess < 1:
+            return draws
+    return sample(target)
+
+
+def _squared_errors(cheap: PosteriorTarget, exact: PosteriorTarget, points: Floats) -> Floats:
+    return (cheap.log_density(points[None]) - exact.log_density(points[None]))[0] ** 2
 
 
 class _Candidates:

@@ -19,7 +19,7 @@ class Neighbourhood:
 
     def __init__(self, target: PosteriorTarget, peaks: Peaks, rng: np.random.Generator) -> None:
         self.target, self.rng = target, rng
-        heavy = np.count_nonzero(peaks.log_share[0, :_MOST_PEAKS] > _LEAST_SHARE)
+        heavy = int(np.count_nonzero(peaks.log_share[0, :_MOST_PEAKS] > _LEAST_SHARE))
         self.count = 1 if peaks.mirrored[0, 0] else max(1, heavy)
         self.centres, self.roots = peaks.point[0, : self.count], peaks.root[0, : self.count]
         self._factors = np.linalg.inv(self.roots)

@@ -137,7 +137,7 @@ class Term(ABC):
         if len(predictors) == 1 and predictors[0].size == self.dataset.layout.size:
             scores = scores[:, predictors[0].ravel()[self.dataset.layout.used].argsort()]
         likeness = np.vecdot(scores[:, 1:], scores[:, :-1]) / np.vecdot(scores, scores)
-        is_random = (likeness < 1.5 / np.sqrt(points.count)) & (np.abs(scores).max(axis=1) < 5)
+        is_random = (likeness < 2 / np.sqrt(points.count)) & (np.abs(scores).max(axis=1) < 5)
         result: Mask = is_random & (np.vecdot(misfit, misfit) < most)
         return result
 
