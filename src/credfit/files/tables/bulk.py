@@ -45,8 +45,10 @@ class Bulk(Delimited):
     def cells(self, column: int) -> NDArray[Any] | Sequence[str]:
         frame = self._frame
         if frame is not None and column in frame and frame[column].dtype.kind in "iuf":
+            if frame[column].dtype.kind != "f":  # replaced, so that the next can reuse its memory
+                frame[column] = frame[column].astype(float)
             # A view would keep all of a wide table in memory.
-            numbers = frame[column].to_numpy(np.float64, copy=frame.shape[1] > _NARROW)
+            numbers = frame[column].to_numpy(copy=frame.shape[1] > _NARROW)
             try:
                 top = [self._notation.read(cells[column]) for cells in self._top]
                 if np.array_equal(np.array(top, float), numbers[: len(top)], equal_nan=True):
