@@ -19,10 +19,6 @@ from credfit.problem.dual import SEED, Dual
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 X = np.linspace(0.1, 0.9, 5)
-WITHOUT_DERIVATIVES = {
-    *("acosh", "arccosh", "atanh", "arctanh", "degrees", "gamma", "lgamma"),
-    *("floor", "ceil", "heaviside"),
-}
 VALUES = {"a": np.array([[0.7], [-1.3]]), "b": np.array([[2.0], [0.4]])}
 
 
@@ -173,7 +169,7 @@ def test_a_remembered_term_follows_x():
     assert len(cloudpickle.dumps(function)) == empty
 
 
-@pytest.mark.parametrize("name", sorted({*FUNCTIONS} - WITHOUT_DERIVATIVES))
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_formula_takes_dual_numbers_and_single_precision(name):
     try:
         function = parse_formula(f"{name}(a*x)").function
