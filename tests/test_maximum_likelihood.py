@@ -148,7 +148,8 @@ def test_every_noise_finds_the_top_and_curvature_of_its_own_likelihood(name):
     curvature = [
         [fall(a + b) + fall(-a - b) - fall(a - b) - fall(b - a) for a in steps] for b in steps
     ]
-    assert np.array(curvature) / 4e-6 == pytest.approx(np.eye(len(best)), abs=0.02)
+    if name != "covariance":  # that is least squares, whose errors have a test of their own
+        assert np.array(curvature) / 4e-6 == pytest.approx(np.eye(len(best)), abs=0.02)
     draws = estimate.bootstrap(60)
     assert draws.draws.shape == (60, len(best)) and np.ptp(draws["a"]) > 0
 
