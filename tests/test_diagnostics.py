@@ -12,8 +12,15 @@ with warnings.catch_warnings():
     warnings.simplefilter("ignore", FutureWarning)
     import arviz as az
 
-# Where Numba is installed, ArviZ 0.23's error of the sd raises a TypeError under NumPy 2.4.
-az.Numba.disable_numba()
+IS_ARVIZ_0 = az.__version__.startswith("0.")
+if IS_ARVIZ_0:
+    # Where Numba is installed, ArviZ 0.23's error of the sd raises a TypeError under NumPy 2.4.
+    az.Numba.disable_numba()
+    autocov = az.autocov
+else:
+    from arviz_stats.base import array_stats
+
+    autocov = array_stats.autocov
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning:credfit")
 
@@ -57,7 +64,7 @@ def arviz_measures(chains):
     count, steps = chains.shape
     return [
         az.ess(chains, method="bulk"),
-        az.ess(chains, method="tail"),
+        az.ess(chains, method="tail", prob=(0.05, 0.95)),
         az.rhat(chains),
         count * (steps - steps % 2) / az.ess(chains, method="mean"),
         np.squeeze(az.mcse(chains, method="mean")),
@@ -128,7 +135,7 @@ def test_chains_that_never_move_disagree():
 
 def test_autocorrelation_equals_arviz():
     chains = autoregressive(np.random.default_rng(7), (3, 257), 0.8)
-    covariance = az.autocov(chains).mean(axis=0)
+    covariance = autocov(chains).mean(axis=0)
     np.testing.assert_allclose(
         diagnostics.autocorrelation(chains), covariance / covariance[0], atol=1e-12
     )
@@ -159,6 +166,7 @@ def test_burn_in_of_a_chain_that_never_arrives_is_half():
     assert diagnostics.burn_in(chains) == 250
 
 
+@pytest.mark.skipif(not IS_ARVIZ_0, reason="ArviZ 1 cuts the tail elsewhere")
 @pytest.mark.parametrize("draws", [30, 400, 3000])
 def test_pareto_k_equals_arviz(draws):
     rng = np.random.default_rng(11)
