@@ -20,6 +20,8 @@ from credfit.engine.proposals.recentring import recentred
 from credfit.engine.target import Target
 
 _SURPRISE = 3.0  # in log mass
+_CHEAP_SIZE = 1000  # data values, under which evaluations cost less than adapting does
+_FEW_PEAKS = 3
 _MOST_BY_WEIGHTS = 12  # coordinates in which weighted draws alone soon find the mass
 
 
@@ -55,6 +57,10 @@ class _Schedule:
             is_one_hill = peaks.log_mass.size == 1 and target.dimension > _MOST_BY_WEIGHTS
             if is_one_hill and (moved := recentred(target, peaks, self.rng)):
                 fast_path = min(fast_path, self._piloted(target, moved), key=attrgetter("cost"))
+            if _suits_patches(target, peaks):
+                if self._run_patched(target, peaks, fast_path.pool) or fast_path.run():
+                    return peaks
+                return self._run_hard(target, peaks, fast_path.pool, may_patch=False)
         return peaks if fast_path.run() else self._run_hard(target, peaks, fast_path.pool)
 
     def _piloted(self, target: Target, peaks: Peaks) -> FastPath:
@@ -75,13 +81,21 @@ class _Schedule:
             self.keep(Outcome(target.present(found.chains)[0], (), *evidence))
         return bool(found.done[0])
 
+    def _run_patched(self, target: Target, peaks: Peaks, pool: Pool) -> bool:
+        from credfit.engine.patching.sampling import sample_by_patches
+
+        laplace = pool.proposals[0]
+        if found := sample_by_patches(target, peaks, laplace, self.rng, self.ess, self.monitor):
+            self.keep(found)
+        return found is not None
+
     def run_folded(self, target: Target, peaks: Peaks, fold: Fold) -> None:
         inside = select(peaks, np.s_[:, fold.contains(peaks.point.mT)[0]])
         unfolding = replace(self, keep=lambda kept: self.keep(fold.unfolded(kept, self.rng)))
         with target.restricted(region=fold.contains):
             unfolding.run(target, inside)
 
-    def _run_hard(self, target: Target, peaks: Peaks, pool: Pool) -> Peaks:
+    def _run_hard(self, target: Target, peaks: Peaks, pool: Pool, may_patch: bool = True) -> Peaks:
         # Most programs never get here, so they need not load these.
         from credfit.engine.chains.fallback import Fallback
         from credfit.engine.chains.projection import Projected, has_thin_valley
@@ -92,6 +106,8 @@ class _Schedule:
                 projected = Projected(target, peaks.point[0, 0])
                 self.run(projected, projected.project(peaks))
                 return peaks
+            if may_patch and self._run_patched(target, peaks, pool):
+                return peaks
             found = Fallback(target, self.rng, self.ess, self.monitor, self.keep).run(peaks, pool)
             if not found.log_mass[0, 0] > peaks.log_mass[0, 0] + _SURPRISE or self.is_retry:
                 return found
@@ -99,3 +115,12 @@ class _Schedule:
             search = Search(target, self.rng)
             search.peaks = found._replace(hits=np.zeros_like(found.hits))
             return replace(self, is_retry=True).run(target, search.run())
+
+
+def _suits_patches(target: Target, peaks: Peaks) -> bool:
+    """Whether to try them before adaptation, which takes fewer evaluations but fails more often."""
+    from credfit.engine.chains.projection import has_thin_valley
+
+    is_ragged = target.has_residuals or peaks.log_mass.size > _FEW_PEAKS
+    is_cheap = target.batched and target.size < _CHEAP_SIZE
+    return is_ragged and is_cheap and not has_thin_valley(target, peaks)
