@@ -39,7 +39,7 @@ class Tuning(NamedTuple):
     step_size: float | None = None  # of the pretuned BlackJAX, in posterior sds
     default_seconds: float = 3
     low_rank: bool = True  # nutpie's mass, which is otherwise diagonal
-    behind: tuple[str, ...] = ()  # peers that lose clearly to another, and run only if named
+    behind: tuple[str, ...] = ()  # peers that lose clearly to another
 
     def peers(self):
         """For each, its runner, its seconds of sampling and its settings."""
@@ -83,7 +83,7 @@ def print_warm(title, caption, tunings, samplers, options, **layout):
         tuning, truth = tunings[key], reference(key).truth
         if sampler == "credfit":
             return credfit_warm("fit", key, truth, options)
-        if sampler not in tuning.peers() or (sampler in tuning.behind and not options.samplers):
+        if sampler not in tuning.peers() or options.leaves_out(sampler, tuning.behind):
             return NOT_RUN
         repeats = run_peer(key, tuning, sampler, options)
         return median_cost(warm_cost(copies, list(truth.marginals), truth) for copies in repeats)

@@ -16,6 +16,10 @@ class Options:
     def chosen_samplers(self, names):
         return [name for name in names if self.samplers is None or name in self.samplers]
 
+    def leaves_out(self, sampler, behind):
+        """Peers that are well ``behind`` another on a problem run only if they are named."""
+        return sampler in behind and self.samplers is None
+
     def cap_or(self, seconds):
         return seconds if self.cap is None else self.cap
 

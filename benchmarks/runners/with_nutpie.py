@@ -51,7 +51,7 @@ def sample(compiled, space, seed, cap, warm_up, target_accept, low_rank) -> Chai
     sampler = launch(MAX_DRAWS)
     began = time.monotonic()
     try:
-        trace = sampler.wait(timeout=tuning + cap)
+        trace = sampler.wait(timeout=2 * tuning + cap)
         elapsed = time.monotonic() - began
     except TimeoutError:
         elapsed = time.monotonic() - began

@@ -1,13 +1,11 @@
 """Eight posteriors of posteriordb: warm against emcee, and the whole process against NumPyro."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from benchmarks import processes
 from benchmarks.contests import credfit_cold, credfit_warm
 from benchmarks.scoring import cold_cost, warm_cost
-from benchmarks.tables import print_comparison
+from benchmarks.tables import NOT_RUN, print_comparison
 from validation.problem import Vector
 from validation.problems import PROBLEMS as KNOWN
 from validation.problems.posteriordb import read_data
@@ -15,29 +13,24 @@ from validation.problems.posteriordb import read_data
 WARM_CAPTION = """\
 Seconds to a bulk ESS of 2000, with the same vectorised NumPy log likelihood. emcee starts in a
 ball at the published mean, and pays for the least burn-in that spreads it, plus its sampling scaled
-to exactly that ESS."""
+to exactly that ESS. "-" marks a move that is well behind the other."""
 COLD_CAPTION = """\
 Seconds for the whole process; credfit's includes importing SciPy for the priors. NumPyro starts at
 the published mean, with a dense mass, and its sampling is scaled to an ESS of 2000."""
 
 
-class Tuning(NamedTuple):
-    de_walkers: int
-    kde_walkers: int
-    seconds: float
-
-
-TUNINGS = {
-    "kilpisjarvi": Tuning(256, 256, 1),
-    "eight_schools": Tuning(256, 256, 2),
-    "lotka_volterra": Tuning(256, 256, 5),
-    "garch11": Tuning(256, 256, 2),
-    "sblrc": Tuning(256, 256, 1),
-    "kidiq": Tuning(256, 256, 1),
-    "gp_regr": Tuning(256, 256, 1),
-    "arK": Tuning(256, 256, 1),
+SECONDS = {  # of emcee's sampling
+    "kilpisjarvi": 1,
+    "eight_schools": 2,
+    "lotka_volterra": 5,
+    "garch11": 2,
+    "sblrc": 1,
+    "kidiq": 1,
+    "gp_regr": 1,
+    "arK": 1,
 }
-PROBLEMS = list(TUNINGS)
+PROBLEMS, WALKERS = list(SECONDS), 256
+BEHIND = {folder: ("emcee-de",) * (folder != "eight_schools") for folder in PROBLEMS}
 WARM_SAMPLERS, COLD_SAMPLERS = ["credfit", "emcee-de", "emcee-kde"], ["credfit", "numpyro"]
 SAMPLERS = WARM_SAMPLERS + COLD_SAMPLERS[1:]
 EMCEE_WARM_UP = 250
@@ -63,7 +56,7 @@ def by_parameter(problem, point):
 
 
 def run_peer(folder, sampler, options):
-    name, tuning = f"posteriordb-{folder}", TUNINGS[folder]
+    name = f"posteriordb-{folder}"
     centre, spread = published_moments(KNOWN[name])
     if sampler == "numpyro":
         target = "with_numpyro:sample"
@@ -72,10 +65,9 @@ def run_peer(folder, sampler, options):
         seconds = 1
     else:
         target, moves = "posteriordb_emcee:sample", sampler.removeprefix("emcee-")
-        walkers = tuning.de_walkers if moves == "de" else tuning.kde_walkers
         arguments = {"name": name, "centre": centre, "spread": spread}
-        arguments |= {"walkers": walkers, "moves": moves, "warm_up": EMCEE_WARM_UP}
-        seconds = tuning.seconds
+        arguments |= {"walkers": WALKERS, "moves": moves, "warm_up": EMCEE_WARM_UP}
+        seconds = SECONDS[folder]
     arguments["cap"] = options.cap_or(seconds)
     return processes.run_on_each_core(target, arguments, options.cores)
 
@@ -86,6 +78,8 @@ def compare(title, caption, samplers, options, credfit_cost, peer_cost):
         truth = KNOWN[name].truth
         if sampler == "credfit":
             return credfit_cost("known_answer", name, truth, options)
+        if options.leaves_out(sampler, BEHIND[folder]):
+            return NOT_RUN
         return peer_cost(run_peer(folder, sampler, options), list(KNOWN[name].scalar_priors), truth)
 
     problems, samplers = options.chosen_problems(PROBLEMS), options.chosen_samplers(samplers)
