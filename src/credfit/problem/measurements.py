@@ -175,17 +175,17 @@ class Measurements(Likelihood):
         x = x[np.isfinite(x)] if np.isfinite(x).any() else np.ones(1)
         span = float(np.ptp(x)) or 1.0
         level = max(float(np.abs(dataset.y).max()) for dataset in datasets) or 1.0
+        each = -(-count // 7)
         kinds = [
-            super().guess(rng, count),
-            10 ** rng.uniform(-0.5, 0.7, count),
-            rng.choice(x, count) + rng.normal(0, 0.02 * span, count),
-            span * 10 ** rng.uniform(-2.2, 0.3, count),
-            10 ** rng.uniform(-0.5, 2.2, count) / span,
-            level * 10 ** rng.uniform(-1.5, 0.5, count),
-            span ** rng.integers(-3, 3, count) * level ** rng.integers(-1, 2, count),
+            super().guess(rng, each),
+            10 ** rng.uniform(-0.5, 0.7, each),
+            rng.choice(x, each) + rng.normal(0, 0.02 * span, each),
+            span * 10 ** rng.uniform(-2.2, 0.3, each),
+            10 ** rng.uniform(-0.5, 2.2, each) / span,
+            level * 10 ** rng.uniform(-1.5, 0.5, each),
+            span ** rng.integers(-3, 3, each) * level ** rng.integers(-1, 2, each),
         ]
-        chosen: Floats = np.choose(rng.integers(len(kinds), size=count), kinds)
-        return chosen
+        return rng.permutation(np.concatenate(kinds))[:count]
 
     def _side_by_side(
         self, method: str, values: Floats, sources: Indices | None, *more: Any

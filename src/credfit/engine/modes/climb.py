@@ -14,6 +14,8 @@ _PATIENCE = 3  # iterations between looks at whether a start is going anywhere
 _HEATS = (2, 3, 4)  # the iterations at which a race drops half
 _EARLY_ITERATIONS = 18
 _MULTIPLES = np.array([1, 0.15, 0.4, 1.8, 3.2, 6, 12])
+_FEW_MULTIPLES = np.array([1, 0.3, 1.8, 3.5, 8])
+_FAR_TO_GO = 2.0  # a promised gain
 _NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
 
 
@@ -156,7 +158,7 @@ class _Climber:
         self, here: Local, step: Floats, promise: Floats, iteration: int
     ) -> tuple[Local, Floats]:
         """Where each start is after the step, and the ratio of its gain to the promise."""
-        if self.target.batched and not self.target.has_residuals:
+        if self._pays_to_stretch(promise):
             step, promise = self._stretched(here, step, promise)
         there = self.look(here.point + step, here, exact=self.is_due(iteration))
         if iteration > _EARLY_ITERATIONS:  # so long a climb is in a valley: keep to its floor
@@ -166,17 +168,25 @@ class _Climber:
         agreement = (there.objective - here.objective) / promise
         return choose(agreement > 0, there, here), agreement
 
+    def _pays_to_stretch(self, promise: Floats) -> bool:
+        """For one fit, it saves a third of the steps, and leads more starts to the best peak."""
+        target = self.target
+        if not (target.batched and target.has_residuals):
+            return target.batched
+        return target.sources == 1 and not self.ascent.warm and promise.max() > _FAR_TO_GO
+
     def _stretched(self, here: Local, step: Floats, promise: Floats) -> tuple[Floats, Floats]:
         """The best of several multiples of each step, which cost far less than an expansion.
 
         The promise is scaled, so that the damping still follows how the plain step did.
         """
         target, point = self.target, here.point[..., None]
+        multiples = _FEW_MULTIPLES if target.has_residuals else _MULTIPLES
         room = (
             self.share * (target.low[..., None] - point),
             self.share * (target.high[..., None] - point),
         )
-        tries = point + np.clip(step[..., None] * _MULTIPLES, *room)
+        tries = point + np.clip(step[..., None] * multiples, *room)
         gains = target.log_density(tries) - here.objective[:, None]
         gains += bonus(target, tries.transpose(2, 0, 1), self.ascent.barrier, self.ascent.tilt).T
         rows, best = np.arange(len(step)), np.fmax(gains, -np.inf).argmax(axis=1)

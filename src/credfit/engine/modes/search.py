@@ -67,8 +67,10 @@ class Search:
             if going.any():
                 if (adequacy[going] == 0).any():
                     count = max(count, settling.starts_if_unsure - FIRST_STARTS)
-                is_race = target.sources == 1 and count >= _LEAST_RACE
-                is_race = is_race and bool(stands_alone(peaks, adequacy)[0])
+                is_race = target.sources == 1 and bool(stands_alone(peaks, adequacy)[0])
+                if is_race:  # one large round is quicker than several small ones
+                    count = max(count, min(settling.lacking(peaks), 4 * count))
+                is_race = is_race and count >= _LEAST_RACE
                 peaks = self._explore(going, min(count, MOST_STARTS // 2), is_race=is_race)
                 count *= 2
             doubtful &= ~(is_unbeaten & stands_alone(peaks, adequacy))

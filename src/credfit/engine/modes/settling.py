@@ -67,6 +67,10 @@ class Settling:
             return 0
         return max(6, int((starts * ((_LEAST_HITS + 1) / hits - 1)).max()))
 
+    def lacking(self, peaks: Peaks) -> int:
+        """For one source: how many more starts should settle a peak that stands alone."""
+        return int(self.starts[0] * (_AMPLE_ALONE / (peaks.hits[0].sum() + 1) - 1))
+
     def _is_settled(self, peaks: Peaks, adequacy: Floats) -> Mask:
         # The peaks along a ridge, or short of a funnel's end, count as one mode.
         labels = group_peaks(self.target, peaks)

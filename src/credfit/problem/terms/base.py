@@ -87,6 +87,8 @@ class Term(ABC):
 
     def function_at(self, chosen: Indices, values: Floats, expected: Floats) -> Model | None:
         """The model at some of the points in use, if that gives what is expected there."""
+        if self.function.outputs != self.dataset.layout.size:  # it is spread over y
+            return None
         outputs = chosen if isinstance(self._picks, slice) else self._picks[chosen]
         return self.function.at_outputs(outputs, values, expected)
 
