@@ -1,6 +1,6 @@
 """The posterior of a ``FitProblem``, in the forms that the peers take."""
 
-from unittest.mock import patch
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -50,6 +50,15 @@ def from_logits(problem, logits, xp=np):
     return shares * (high - low) + low, xp.log(shares * (1 - shares)).sum(axis=-1)
 
 
+@contextmanager
+def in_place_of_numpy(xp, model):
+    model.__globals__["np"] = xp
+    try:
+        yield
+    finally:
+        model.__globals__["np"] = np
+
+
 class Whitened:
     """Unbounded coordinates in which ``draws`` of the posterior have unit covariance.
 
@@ -65,10 +74,10 @@ class Whitened:
         return from_logits(self.problem, self.centre + np.dot(positions, self.factor))[0]
 
     def log_density(self, position, xp):
-        """Trace the user's own model with the array library ``xp`` in NumPy's place."""
+        """Trace the user's own model with the array library ``xp``."""
         unbounded = self.centre + xp.dot(position, self.factor)
         point, log_jacobian = from_logits(self.problem, unbounded, xp)
-        with patch.dict(self.problem.model.__globals__, np=xp):
+        with in_place_of_numpy(xp, self.problem.model):
             fit = self.problem.log_likelihood(xp, [point[i] for i in range(self.centre.size)])
         return fit + log_jacobian
 
