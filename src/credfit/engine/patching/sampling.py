@@ -33,7 +33,7 @@ from credfit.engine.proposals.proposal import Batch, Proposal
 from credfit.engine.target import Target
 
 _MOST_COORDINATES = 10
-_MOST_PEAKS, _NEGLIGIBLE_SHARE = 64, 1e-4
+_MOST_PEAKS, _NEGLIGIBLE_SHARE = 150, 1e-4
 _WALKERS, _STEPS = 24, 30  # around each peak
 _PROBES, _GLANCE_STEPS, _PROBE_STEPS = 256, 8, 20  # walks before a long round, and after it
 _ROUND, _ROUNDS, _LONG_ROUNDS = 2500, 24, 5
