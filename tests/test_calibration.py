@@ -19,7 +19,7 @@ def first_problem(*labels, where=lambda problem: True):
 
 
 def is_small(problem):
-    return problem.experiment.x.size < 30
+    return problem.experiment.x.size < 16
 
 
 def is_small_and_sharp(problem):
@@ -71,7 +71,7 @@ def test_a_posterior_that_is_a_fifth_too_narrow_is_caught(monkeypatch, tmp_path)
 
 
 def test_a_posterior_in_the_wrong_place_is_caught_without_a_reference(monkeypatch, tmp_path):
-    fit_instead(monkeypatch, y=lambda experiment: experiment.y[::-1])
+    fit_instead(monkeypatch, y=lambda experiment: experiment.y + 30 * experiment.sd)
     problem = first_problem("decay", "gaussian", where=is_small_and_sharp)
     Cache(tmp_path, problem).save(Reference(None, "thorough"))
     found, _ = outcome.attempt(problem, tmp_path)

@@ -7,7 +7,7 @@ sample, so what seeded the proposal affects its error and not its expectation.
 
 import numpy as np
 
-from validation.calibration.mixture import Mixture, covering
+from validation.mixture import Mixture, covering
 from validation.truth import normalise
 
 WALKERS = 24  # in each crowd
@@ -49,11 +49,11 @@ def _sample(rng, log_density, mixture, witnesses, effort):
         )
         proposal = _guarded(mixture)
         points = proposal.draw(rng, int(count))
-        log_target, log_proposal = log_density(points), _log_proposal(proposal, points)
+        log_target, log_proposal = log_density(points), proposal.log_density(points)
         weights, log_sum = normalise(log_target - log_proposal)
         efficiency = 1 / np.sum(weights**2) / len(points)
         # The weight that each witness would have had, had it been drawn.
-        unmet = np.exp(np.minimum(heights - _log_proposal(proposal, witnesses) - log_sum, 50))
+        unmet = np.exp(np.minimum(heights - proposal.log_density(witnesses) - log_sum, 50))
         if is_long:
             if max(weights.max(), unmet[0], np.quantile(unmet, 1 - UNCOVERED)) < HEAVIEST:
                 return points, log_target - log_proposal
@@ -110,8 +110,3 @@ def _guarded(mixture):
     wide = largest._replace(shapes=9 * largest.shapes).worth(0.08)
     prior = Mixture(np.array([0.08]), np.zeros((1, size)), np.eye(size)[None])
     return mixture.worth(0.84).join(wide, prior)
-
-
-def _log_proposal(proposal, points):
-    chunks = np.array_split(points, 1 + len(points) // 4000)
-    return np.log(np.concatenate([proposal.terms(chunk).sum(axis=0) for chunk in chunks]))

@@ -40,6 +40,10 @@ class Mixture(NamedTuple):
         ]
         return heights[:, None] * (1 + np.array(squares) / FREEDOM) ** (-(FREEDOM + size) / 2)
 
+    def log_density(self, points):
+        chunks = np.array_split(points, 1 + len(points) // 4000)
+        return np.log(np.concatenate([self.terms(chunk).sum(axis=0) for chunk in chunks]))
+
     def refitted(self, points, weights):
         """A step of expectation and maximisation. Components with few points change little."""
         parts = self.terms(points)
