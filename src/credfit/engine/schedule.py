@@ -48,20 +48,23 @@ class _Schedule:
     monitor: Monitor
     keep: Callable[[Outcome], None]
     is_retry: bool = False
+    has_floor: bool = False  # plateaus far below the peak are cut off
 
     def run(self, target: Target, peaks: Peaks) -> Peaks:
-        fast_path = self._piloted(target, peaks)
+        fast_path, is_patched = self._piloted(target, peaks), False
         if not fast_path.laplace_serves:
             if target.has_residuals and self._run_traced(target, peaks):
                 return peaks
             is_one_hill = peaks.log_mass.size == 1 and target.dimension > _MOST_BY_WEIGHTS
             if is_one_hill and (moved := recentred(target, peaks, self.rng)):
                 fast_path = min(fast_path, self._piloted(target, moved), key=attrgetter("cost"))
-            if _suits_patches(target, peaks):
-                if self._run_patched(target, peaks, fast_path.pool) or fast_path.run():
-                    return peaks
-                return self._run_hard(target, peaks, fast_path.pool, may_patch=False)
-        return peaks if fast_path.run() else self._run_hard(target, peaks, fast_path.pool)
+            is_patched = _suits_patches(target, peaks)
+        if (is_patched and self._run_patched(target, peaks, fast_path.pool)) or fast_path.run():
+            return peaks
+        floor = plateau_floor(peaks) if target.has_residuals and target.unranged.any() else None
+        schedule = self if floor is None else replace(self, has_floor=True)
+        with target.restricted(floor=floor):
+            return schedule._run_hard(target, peaks, fast_path.pool, may_patch=not is_patched)
 
     def _piloted(self, target: Target, peaks: Peaks) -> FastPath:
         laplace, modes = laplace_proposal(target, peaks), group_peaks(target, peaks)
@@ -95,26 +98,26 @@ class _Schedule:
         with target.restricted(region=fold.contains):
             unfolding.run(target, inside)
 
-    def _run_hard(self, target: Target, peaks: Peaks, pool: Pool, may_patch: bool = True) -> Peaks:
+    def _run_hard(self, target: Target, peaks: Peaks, pool: Pool, *, may_patch: bool) -> Peaks:
         # Most programs never get here, so they need not load these.
         from credfit.engine.chains.fallback import Fallback
         from credfit.engine.chains.projection import Projected, has_thin_valley
 
-        has_plateaus = target.has_residuals and target.unranged.any()
-        with target.restricted(floor=plateau_floor(peaks) if has_plateaus else None):
-            if has_thin_valley(target, peaks):
-                projected = Projected(target, peaks.point[0, 0])
-                self.run(projected, projected.project(peaks))
-                return peaks
-            if may_patch and self._run_patched(target, peaks, pool):
-                return peaks
-            found = Fallback(target, self.rng, self.ess, self.monitor, self.keep).run(peaks, pool)
-            if not found.log_mass[0, 0] > peaks.log_mass[0, 0] + _SURPRISE or self.is_retry:
-                return found
-            # The search had missed the main mode, so it may have missed more.
-            search = Search(target, self.rng)
-            search.peaks = found._replace(hits=np.zeros_like(found.hits))
-            return replace(self, is_retry=True).run(target, search.run())
+        if has_thin_valley(target, peaks):
+            projected = Projected(target, peaks.point[0, 0])
+            self.run(projected, projected.project(peaks))
+            return peaks
+        # Without a range or a floor, the prior's share of the offers would guard nothing.
+        may_patch = may_patch and (self.has_floor or not target.unranged.any())
+        if may_patch and self._run_patched(target, peaks, pool):
+            return peaks
+        found = Fallback(target, self.rng, self.ess, self.monitor, self.keep).run(peaks, pool)
+        if not found.log_mass[0, 0] > peaks.log_mass[0, 0] + _SURPRISE or self.is_retry:
+            return found
+        # The search had missed the main mode, so it may have missed more.
+        search = Search(target, self.rng)
+        search.peaks = found._replace(hits=np.zeros_like(found.hits))
+        return replace(self, is_retry=True).run(target, search.run())
 
 
 def _suits_patches(target: Target, peaks: Peaks) -> bool:
@@ -122,5 +125,5 @@ def _suits_patches(target: Target, peaks: Peaks) -> bool:
     from credfit.engine.chains.projection import has_thin_valley
 
     is_ragged = target.has_residuals or peaks.log_mass.size > _FEW_PEAKS
-    is_cheap = target.batched and target.size < _CHEAP_SIZE
+    is_cheap = target.batched and target.size < _CHEAP_SIZE and not target.unranged.any()
     return is_ragged and is_cheap and not has_thin_valley(target, peaks)

@@ -10,7 +10,7 @@ from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.algebra import join, normalised, resample, select
 from credfit.engine.chains.evidence import bridge
 from credfit.engine.chains.moves import independent_steps
-from credfit.engine.chains.tail_probe import TOLERATED_GAP, Probe, probe_tails
+from credfit.engine.chains.tail_probe import SHORT_WALK, TOLERATED_GAP, Probe, probe_tails
 from credfit.engine.chains.verdict import misses_a_tail, shortfall
 from credfit.engine.monitor import Monitor
 from credfit.engine.outcome import Fault, Finding, Outcome
@@ -25,7 +25,7 @@ _ACCEPTED_COSTS = (1.9, 2.3, 3.0, 3.6, 4.4, 5.4, 7.0)
 _COST_PER_COORDINATE, _HIGHEST_COST = 0.17, 18.0
 _SPLITS_AFTER = (4,)
 _DRAWS_PER_COORDINATE = 150  # in a round
-_WALKS = 256
+_WALKS, _LONG_WALK = 256, 20
 _MOST_BREADTH = 10
 _LONGEST_RUN = 2.5  # times the planned length; chains that need more are sticking
 _COSTLY_PIECE = 512  # offers between outcomes, where the user may well lose patience
@@ -67,7 +67,9 @@ class FastPath:
                 break
             is_ready, probe = self.cost < max(accepted, least), None
             if is_ready and (rounds or not self.laplace_serves):
-                probe = self._probe(self.pool.lesson(self._breadth))
+                # What was hard to learn may have a tail that short walks do not reach.
+                is_long = rounds > 1 and not self._is_costly
+                probe = self._probe(self.pool.lesson(self._breadth), is_long=is_long)
                 _, gap = probe.gaps(self.target, self.pool.proposals[-1], self.pool.log_evidence)
                 is_ready = bool(gap[0] < TOLERATED_GAP)
             if is_ready and self._sample():
@@ -76,9 +78,10 @@ class FastPath:
                 self._adapt(rounds, None if is_ready else probe)
         return False
 
-    def _probe(self, lesson: Lesson) -> Probe:
+    def _probe(self, lesson: Lesson, *, is_long: bool = False) -> Probe:
         walks = round((128 if self._is_costly else _WALKS) * self._breadth**0.5)
-        return probe_tails(self.target, lesson, self.pool.proposals[-1], self.rng, walks=walks)
+        proposal, steps = self.pool.proposals[-1], _LONG_WALK if is_long else SHORT_WALK
+        return probe_tails(self.target, lesson, proposal, self.rng, walks=walks, steps=steps)
 
     def _adapt(self, rounds: int, probe: Probe | None) -> None:
         target, pool = self.target, self.pool

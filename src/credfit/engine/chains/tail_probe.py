@@ -20,7 +20,7 @@ from credfit.engine.target import Target
 TOLERATED_GAP = 0.006  # of a variance, in places that the proposal covers thinly
 _THIN_COVER, _BARE_COVER = np.log([8, 25])  # of a weight over the mean
 _LEAST_FAVOURED_MASS = 2e-3
-_SHORT_WALK = 6  # longer ones also follow the proposal's shape, which takes them down a funnel
+SHORT_WALK = 6  # longer ones also follow the proposal's shape, which takes them down a funnel
 _LOCAL = 0.5
 _SHARE_OF_LESSON = 0.35
 
@@ -66,7 +66,7 @@ def probe_tails(
     rng: np.random.Generator,
     *,
     walks: int,
-    steps: int = _SHORT_WALK,
+    steps: int = SHORT_WALK,
 ) -> Probe:
     """Walk on the posterior with its tails raised, starting from the weighted draws."""
     raised = TailBoost.of(lesson.points, lesson.log_density, lesson.weights[:, None])
@@ -82,7 +82,7 @@ def probe_tails(
     level, scale, visited = log_density + boost(points, log_density), 0.8, []
     for step in range(1, steps + 1):
         log_ratio: Floats | float = 0.0
-        is_nudge = steps > _SHORT_WALK and step % 4 == 1
+        is_nudge = steps > SHORT_WALK and step % 4 == 1
         if is_nudge and proposal.wide is not None:
             offers, log_ratio = nudged_offers(points, proposal.wide, rng)
         else:

@@ -67,7 +67,7 @@ def sample_by_patches(
 ) -> Outcome | None:
     """For one source. None if this route does not suit it, or its checks are never passed."""
     is_crowded = np.exp(peaks.log_share[0, _MOST_PEAKS:]).sum() > _NEGLIGIBLE_SHARE
-    if target.dimension > _MOST_COORDINATES or target.unranged.any() or is_crowded:
+    if target.dimension > _MOST_COORDINATES or is_crowded:
         return None
     heaviest = select(peaks, (0, np.flatnonzero(peaks.log_mass[0, :_MOST_PEAKS] > -np.inf)))
     return _Sampler(target, laplace, rng, ess, monitor).run(heaviest)
