@@ -183,18 +183,21 @@ class Parameters:
             given = in_unit(start[name], self.units.get(name), f"the start of {name!r}")
             try:
                 values[self.slots[name]] = given
-                usable = np.isfinite(values[self.slots[name]]).all()
+                usable = all(math.isfinite(values[row]) for row in self.rows_of(name))
             except (TypeError, ValueError):
                 usable = False
             if not usable:
                 raise InputError(f"the start of {name!r} is not a finite number: {start[name]!r}")
-        for name, value, prior in zip(self.names, values, self.priors, strict=True):
+        for name, value, prior in zip(self.names, values.tolist(), self.priors, strict=True):
             low, high = prior.support
             if (value < low or value > high) and not prior.periodic:
                 raise InputError(
                     f"the start of {name!r}, {value:.12g}, is outside its prior's range "
                     f"({low:.12g}, {high:.12g})"
                 )
+        is_moved = self._logarithms or self.periodic
+        if not (is_moved or ((values <= self.low) | (values >= self.high)).any()):
+            return values
         with np.errstate(divide="ignore", invalid="ignore"):
             hint = self.coordinates(values[:, None])[:, 0]
             # A start on the edge moves just inside, where the density is defined.

@@ -19,6 +19,8 @@ class Unshared(np.ndarray):
 
 def as_predictors(x: Any) -> tuple[Any, list[Any]]:
     """A copy of x whose lists and columns of numbers are plain arrays, and each one's unit."""
+    if type(x) is np.ndarray:
+        return _plain(x), [None]
     x = _as_arrays(x)
     return map_arrays(x, _plain), [unit_of(array) for array in arrays_in(x)]
 
@@ -94,7 +96,7 @@ def _as_arrays(x: Any) -> Any:
 def _plain(array: Any) -> Any:
     """A native, unmasked copy. Integers stay so for now: a model may index with them."""
     array = np.asanyarray(array)
-    has_gaps = bool(np.any(getattr(array, "mask", False)))
+    has_gaps = hasattr(array, "mask") and bool(np.any(array.mask))
     if array.dtype.kind == "f" or (array.dtype.kind in "iu" and has_gaps):
         return as_floats(array, "x")
     return np.array(array, dtype=np.int64 if array.dtype.kind in "iu" else None)
@@ -104,6 +106,8 @@ def as_floats(given: Any, name: str) -> Floats:
     """A float64 copy, with NaN for whatever is masked."""
     if type(given) is Unshared:
         return given.view(np.ndarray)
+    if type(given) is np.ndarray and given.dtype.kind == "f":
+        return given.astype(float, order="C")
     try:
         if hasattr(given, "isna"):
             given = given.to_numpy(na_value=np.nan)
