@@ -102,8 +102,33 @@ class Attempt:
 
     def run(self, earlier: Posterior | None) -> None:
         target, found = self.target, self.found
-        likelihood, parameters = target.likelihood, target.parameters
         target.prepare(self.rng, may_batch=self.may_batch)
+        draws = self._draw_exactly()
+        if draws is None:
+            draws = self._search_and_sample(earlier)
+        target.monitor.stage("checking")
+        target.likelihood.recheck(target.probes(self.rng, near=draws))
+        if found.outcome is not None:
+            found.mode_of_draw = self._label(self._peaks, draws)
+        if found.best is None:
+            found.best = self._best(draws)
+        if target.tally.met_nan and not target.unranged.any():
+            self._note_undefined()
+
+    def _draw_exactly(self) -> Floats | None:
+        target, options = self.target, self.options
+        if options.sampler is not None or target.given_starts is not None:
+            return None
+        if (exact := draw_exactly(target, self.rng, options.ess)) is None:
+            return None
+        self.search = Search(target, self.rng)
+        self.search.peaks, self.found.best = exact.peaks, exact.best
+        self._keep(exact.outcome)
+        return exact.outcome.chains.reshape(target.dimension, -1)
+
+    def _search_and_sample(self, earlier: Posterior | None) -> Floats:
+        target, found = self.target, self.found
+        likelihood, parameters = target.likelihood, target.parameters
         learned = _learned(target, earlier, self.rng)
         peaks = self._search(*learned) if learned else self._search(target.given_starts)
         if parameters.periodic or likelihood.approximate:
@@ -119,22 +144,21 @@ class Attempt:
                 break
             found.outcome = None
             draws = self._sample(self._search_again(parameters.values(_points(self._peaks).T)))
-        target.monitor.stage("checking")
-        likelihood.recheck(target.probes(self.rng, near=draws))
-        peaks = self._peaks
-        if found.outcome is not None:
-            found.mode_of_draw = self._label(peaks, draws)
-        tilt = -1.0 * parameters.logarithmic
+        return draws
+
+    def _best(self, draws: Floats) -> Floats:
+        target = self.target
+        likelihood, parameters = target.likelihood, target.parameters
         # With any other prior, the maximum need not be near the search's peaks.
-        is_tilted = parameters.logarithmic & (draws.std(axis=1) > _SHARP)
-        plain = np.array([prior.log_concave for prior in parameters.priors]) & ~is_tilted
+        plain = np.array([prior.log_concave for prior in parameters.priors])
+        if parameters.logarithmic.any():
+            plain &= ~parameters.logarithmic | (draws.std(axis=1) < _SHARP)
         is_plain = target.has_residuals and bool((plain | likelihood.nuisance()).all())
         is_plain = is_plain and not parameters.walls.rows
         # Only least squares converges fast enough for every digit to be cheap.
         tolerance = 1e-10 if likelihood.is_least_squares else 1e-6
-        found.best = highest_point(target, peaks, None if is_plain else draws, tilt, tolerance)
-        if target.tally.met_nan and not target.unranged.any():
-            self._note_undefined()
+        tilt = -1.0 * parameters.logarithmic
+        return highest_point(target, self._peaks, None if is_plain else draws, tilt, tolerance)
 
     @property
     def _peaks(self) -> Peaks:
@@ -189,9 +213,6 @@ class Attempt:
         if found.findings:
             return _points(peaks).T
         if options.sampler is None:
-            if outcome := draw_exactly(target, peaks, self.rng, options.ess):
-                self._keep(outcome)
-                return outcome.chains.reshape(target.dimension, -1)
             return sample_economically(
                 target, peaks, options.ess, self.rng, partial(self._auto, peaks)
             )
