@@ -94,6 +94,21 @@ def test_a_few_points_stand_for_correlated_ones():
     assert model.values < 1000 * 400
 
 
+def test_a_calibration_is_kept_when_the_points_are_thinned():
+    x = np.linspace(0, 10, 4000)
+    y = decay(x, 3, 2) + 0.3 * np.random.default_rng(1).standard_normal(4000)
+    model = Counted(decay)
+    post = cf.fit(model, cf.Dataset(x, y, 0.3, calibration=0.02), priors=PRIORS, seed=1)
+
+    def log_likelihood(a, b):
+        signal, offsets = 0.02 * decay(x, a, b) / 0.3, (y - decay(x, a, b)) / 0.3
+        size, pull = 1 + np.vecdot(signal, signal), np.vecdot(signal, offsets)
+        return -0.5 * (np.vecdot(offsets, offsets) - pull**2 / size + np.log(size))
+
+    assert_matches_grid(post, around(post), log_likelihood)
+    assert model.values < 700 * 4000
+
+
 def test_a_model_whose_points_depend_on_each_other_runs_whole_in_single_precision():
     model = fit_and_check(smoothed, X, smoothed(X, 3, 2) + 0.3 * NOISE, *NOISES["gaussian"])
     assert model.single > 2000 * 400

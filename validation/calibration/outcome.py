@@ -16,6 +16,7 @@ from validation.trial import Verdict
 PROBLEMS = 2000
 COMPARISONS = 30  # for a typical problem: seven for each parameter, and ln Z
 MOST_ERRORS = float(stats.norm.isf(FALSE_ALARM / (2 * PROBLEMS * COMPARISONS)))
+SUSPECT_ERRORS = 4.5  # a miss this large is mostly a quick reference's own, in a tail
 RANKED_DRAWS = 500  # at which the likelihood is computed
 
 
@@ -92,8 +93,9 @@ def _compare(problem, posterior, draws, cache):
 
     reference = cache.load() or cache.save(first_reference(problem))
     judgement = against(reference)
-    is_in_doubt = judgement.faults if judgement else reference.method == "quick"
-    if is_in_doubt and reference.method != "exact":
+    is_suspect = not judgement or judgement.worst[0] > SUSPECT_ERRORS
+    is_accused = bool(judgement and judgement.faults) and reference.method != "exact"
+    if is_accused or (is_suspect and reference.method == "quick"):
         reference = cache.save(thorough_reference(problem, draws))
         judgement = against(reference)
     return reference, judgement

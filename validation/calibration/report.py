@@ -98,7 +98,7 @@ def notes(outcomes):
         misses, errors, _ = np.transpose(evidences)
         yield (
             f"On the {len(evidences)} problems with a closed form, ln Z misses by "
-            f"{rms(misses):.4f} rms, or {rms(misses / errors):.2f} of its reported error."
+            f"{rms(misses):.1g} rms, or {rms(misses / errors):.2g} of its reported error."
         )
     fits, rest = np.sum([(each.seconds, each.reference_seconds) for each in outcomes], axis=0)
     yield f"The fits took {fits:.0f} s of CPU, and judging them {rest:.0f} s."

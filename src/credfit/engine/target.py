@@ -47,6 +47,11 @@ class Target(ABC):
         return self.size if self.batched else max(self.size, 2000)
 
     @property
+    def shaping(self) -> Mask:
+        """The coordinates that place or shape a feature, and so may have rival values."""
+        return ~self.linear
+
+    @property
     def has_evidence(self) -> bool:
         return not self.improper.any()
 

@@ -64,7 +64,9 @@ class Dataset:
         calibration: Any = None,
     ) -> None:
         arguments = {name: value for name, value in locals().items() if name != "self"}
-        self.given = {name: v if v is None else own_copy(v) for name, v in arguments.items()}
+        self.given: dict[str, Any] = {
+            name: value if value is None else own_copy(value) for name, value in arguments.items()
+        }
         try:
             self._check(**arguments)
         except InputError as error:

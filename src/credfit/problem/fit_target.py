@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -32,9 +33,7 @@ class FitTarget(PosteriorTarget):
         self.expands_coarsely = self._differentiable
         is_additive = all(term.additive for term in terms)
         is_concave = all(term.log_concave for term in terms)
-        of_noise = np.ones(self.dimension, dtype=bool)
-        for term in terms:
-            of_noise[term.function.slots] = False
+        of_noise = self.of_noise
         if (unknown := self.unranged & ~of_noise & np.isnan(self.hint[0])).any():
             for _ in range(2):  # one parameter may hide another until its size is known
                 find_sizes(self, rng, unknown & ~self.parameters.logarithmic)
@@ -50,6 +49,19 @@ class FitTarget(PosteriorTarget):
             # Limits may leave a level plateau, which only the full checks would notice.
             and not (any(term.points.has_limits for term in terms) and self.unranged.any())
         )
+
+    @cached_property
+    def of_noise(self) -> Mask:
+        """The parameters that no model takes."""
+        mask = np.ones(self.dimension, dtype=bool)
+        for term in self.likelihood.terms.values():
+            for slot in self.parameters.taken_by(term.signature)[0].values():
+                mask[slot] = False
+        return mask
+
+    @property
+    def shaping(self) -> Mask:
+        return ~(self.linear | self.of_noise)
 
     def _bind(self, rng: np.random.Generator) -> None:
         self.likelihood.bind(self.probes(rng))

@@ -21,6 +21,7 @@ class Likelihood(ABC):
     size: int  # array elements that one evaluation works on
     sources = 1
     is_least_squares = False
+    is_quadratic = False  # it follows from fixed sums of squared residuals
     is_stacked = False  # its data have a source axis
     least_rows = 1  # in a chunk, where fewer would waste a large matrix product
 

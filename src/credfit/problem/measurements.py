@@ -37,6 +37,7 @@ class Measurements(Likelihood):
         self.sources = (*counts.pop(), 1)[0]
         self.is_stacked = terms[0].points.y.ndim > 1
         self.is_least_squares = all(type(term) is LeastSquares for term in terms)
+        self.is_quadratic = all(term.is_quadratic for term in terms)
         self._only = terms[0] if len(terms) == 1 else None
         self.size = sum(term.size for term in terms)
         self._widths = sorted(

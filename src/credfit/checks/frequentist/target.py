@@ -49,15 +49,6 @@ class LikelihoodTarget(FitTarget):
         """The calibration factors, which come with a measurement of their own."""
         return np.array([not prior.flat for prior in self.parameters.priors])
 
-    @cached_property
-    def of_noise(self) -> Mask:
-        """The parameters that no model takes."""
-        mask = np.ones(self.dimension, dtype=bool)
-        for term in self.terms:
-            for slot in self.parameters.taken_by(term.signature)[0].values():
-                mask[slot] = False
-        return mask
-
     @property
     def offset(self) -> float:
         widths = (prior.width for prior in self.parameters.priors if prior.flat)

@@ -15,6 +15,7 @@ _HEATS = (2, 3, 4)  # the iterations at which a race drops half
 _EARLY_ITERATIONS = 18
 _MULTIPLES = np.array([1, 0.15, 0.4, 1.8, 3.2, 6, 12])
 _FEW_MULTIPLES = np.array([1, 0.3, 1.8, 3.5, 8])
+_FEW_VALUES, _MANY_COORDINATES = 8000, 10  # either way, an expansion costs far more than its tries
 _FAR_TO_GO = 2.0  # a promised gain
 _NEARLY_THERE = 6.0  # a promised gain small enough for the expansion to say where it ends
 
@@ -173,7 +174,9 @@ class _Climber:
         target = self.target
         if not (target.batched and target.has_residuals):
             return target.batched
-        return target.sources == 1 and not self.ascent.warm and promise.max() > _FAR_TO_GO
+        is_cheap = len(promise) * target.size < _FEW_VALUES or target.dimension >= _MANY_COORDINATES
+        is_far = not self.ascent.warm and promise.max() > _FAR_TO_GO
+        return target.sources == 1 and is_cheap and bool(is_far)
 
     def _stretched(self, here: Local, step: Floats, promise: Floats) -> tuple[Floats, Floats]:
         """The best of several multiples of each step, which cost far less than an expansion.

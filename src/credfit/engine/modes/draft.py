@@ -76,7 +76,7 @@ class Draft:
         if peaks.log_mass[0, 0] == -np.inf:
             return False
         spread = 1 / (column_norms(peaks.root[0, 0]) * target.extent(peaks.point[:, 0])[0])
-        if not (spread[~target.linear] < _WELL_PLACED).all():
+        if not (spread[target.shaping] < _WELL_PLACED).all():
             return False
         lead = peaks.value[0, 0] - peaks.value[0]
         is_rival = (lead < _CLEAR_LEAD) & (np.abs(lead) > _TIED)

@@ -46,7 +46,7 @@ class Settling:
         if not (is_plain.any() and target.has_residuals):
             return adequacy
         spread = column_norms(np.linalg.inv(peaks.root[:, 0]).mT) / target.extent(top)
-        is_plain &= ((spread < _IDENTIFIED) | target.linear).all(axis=1)
+        is_plain &= (spread < _IDENTIFIED)[:, target.shaping].all(axis=1)
         return np.where(is_plain & target.leaves_no_pattern(top), 1.0, adequacy)
 
     def needs_starts(self, going: Mask, peaks: Peaks, adequacy: Floats) -> Mask:

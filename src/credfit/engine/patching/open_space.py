@@ -26,9 +26,9 @@ class OpenSpace:
     def __init__(self, target: Target, broad: Broad) -> None:
         self._target, self._broad = target, broad
         centre, scale = broad.centre[0], broad.scale[0]
-        low, high = self._box = used_bounds(
-            target.low[0], target.high[0], centre, _NEAR_BOUND * scale
-        )
+        # The ridges of linear coordinates are straight, and a logit would bend them.
+        reach = np.where(target.linear, -np.inf, _NEAR_BOUND * scale)
+        low, high = self._box = used_bounds(target.low[0], target.high[0], centre, reach)
         is_open = np.isinf(low) & np.isinf(high)
         self._origin = np.where(is_open, centre, 0.0)[:, None]
         self._unit = np.where(is_open, scale, 1.0)[:, None]

@@ -97,7 +97,7 @@ class _Sampler:
             offers = self._draw(proposal, _ROUND)
             if not (offers.log_weight > -np.inf).any():
                 break
-            cost = _MARGIN * _ROUND / effective_count(normalised(offers.log_weight))
+            cost = _MARGIN * _ROUND / float(effective_count(normalised(offers.log_weight)))
             least_cost = min(least_cost, cost)
             if done == _ROUNDS // 2 and least_cost > _MOST_OFFERS:
                 break
@@ -175,7 +175,7 @@ class _Sampler:
     def _dealt(self, offers: Batch, gap: float) -> Outcome | None:
         weights, points = normalised(offers.log_weight), self._coordinates(offers)
         log_evidence = float(log_sum(offers.log_weight)) - math.log(len(weights))
-        error = math.hypot(math.sqrt(max(weights @ weights - 1 / len(weights), 0)), gap)
+        error = math.hypot(math.sqrt(max(float(weights @ weights) - 1 / len(weights), 0)), gap)
         for _ in range(_DEALS):
             dealt = deal(points, weights[None], steps_for(self.ess), self.rng)
             chains = self.target.present(dealt)[0]

@@ -78,14 +78,17 @@ class _Candidates:
         return None
 
     def _stand_ins(self) -> Iterator[StandIn | None]:
+        """The likely cheapest first. A few points still leave all of a noise's own arithmetic."""
         target = self.target
-        if target.batched:
+        is_costly = not target.batched or target.size >= _COSTLY_SIZE
+        points_first = not is_costly or (target.batched and target.likelihood.is_quadratic)
+        if points_first:
             yield learn_few_points(self.around, self.tolerance)
-        if not target.batched or target.size >= _COSTLY_SIZE:
+        if is_costly:
             from credfit.problem.economy.polynomial import learn_polynomial
 
             yield learn_polynomial(self.around, self.tolerance, self.ess)
-        if not target.batched:
+        if not points_first:
             yield learn_few_points(self.around, self.tolerance)
 
     @cached_property

@@ -1,5 +1,6 @@
 """What every data set's likelihood has: a bound model, its derivatives, and the noise's inputs."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -20,6 +21,8 @@ from credfit.problem.points import Points
 from credfit.problem.predictors import arrays_in
 from credfit.problem.signature import Signature
 from credfit.units import conversion
+
+_LEAST_KEPT = 48  # points, when thinning
 
 
 class Input(NamedTuple):
@@ -143,9 +146,31 @@ class Term(ABC):
         result: Mask = is_random & (np.vecdot(misfit, misfit) < most)
         return result
 
+    @property
+    def may_thin(self) -> bool:
+        """Whether ``keep_only`` leaves the likelihood of those points."""
+        return False
+
     def thinned(self, share: float, values: Floats, rng: np.random.Generator) -> Self:
         """With about this share of the points if they stand alone, as tested at ``values``."""
-        return self
+        count = self.dataset.layout.count
+        kept = max(round(share * count), _LEAST_KEPT)
+        if 2 * kept > count or not self.may_thin:
+            return self
+        # One from each stretch, at random: an even comb would alias.
+        chosen = ((np.arange(kept) + rng.random(kept)) * (count / kept)).astype(np.intp)
+        chosen = np.unique([0, *chosen.clip(0, count - 1).tolist(), count - 1])
+        function = self.function_at(chosen, values, self.curve(values)[:, chosen])
+        if function is None:
+            return self
+        part = copy.copy(self)
+        part.function, part._picks = function, slice(None)
+        part.keep_only(chosen)
+        return part
+
+    def keep_only(self, chosen: Indices) -> None:
+        self.size = self.size * len(chosen) // self.dataset.layout.size
+        self.use(self.points.only(chosen))
 
     def refine(self, values: Floats, sources: Indices | None, tolerance: float) -> bool:
         return False

@@ -86,6 +86,14 @@ class Correlated(Term):
         model = self._calibrated(curve, values[..., None])
         return self._log_likelihood(self._frame(values, sources), model)
 
+    @property
+    def may_thin(self) -> bool:
+        return self._whitening is None and not self._calibrated
+
+    def keep_only(self, chosen: Indices) -> None:
+        super().keep_only(chosen)
+        self._loadings = self._loadings[:, chosen]
+
     def whitened(self, vectors: Floats) -> Floats:
         return self._frame(np.empty((0, 1)), None).forward(vectors[:, None])[:, 0]
 

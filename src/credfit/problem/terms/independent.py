@@ -1,8 +1,7 @@
 """Points that are independent, given the parameters: any noise, with limits."""
 
-import copy
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from credfit.problem.terms.base import Term
 from credfit.problem.terms.factors import Factors
 
 Block = dict[int, Any]  # a row of the curvature's root for each point, by coordinate
-_LEAST_KEPT = 48
 
 
 class Independent(Term):
@@ -65,21 +63,9 @@ class Independent(Term):
         own = points.noise.adequacy(points.y, model, self.fitted, **points.settings)
         return super().adequacy(values, sources) if own is None else own
 
-    def thinned(self, share: float, values: Floats, rng: np.random.Generator) -> Self:
-        count = self.dataset.layout.count
-        kept = max(round(share * count), _LEAST_KEPT)
-        if 2 * kept > count or self._calibrated or not self.has_curve:
-            return self
-        # One from each stretch, at random: an even comb would alias.
-        chosen = ((np.arange(kept) + rng.random(kept)) * (count / kept)).astype(np.intp)
-        chosen = np.unique([0, *chosen.clip(0, count - 1).tolist(), count - 1])
-        function = self.function_at(chosen, values, self.curve(values)[:, chosen])
-        if function is None:
-            return self
-        part = copy.copy(self)
-        part.function, part.size, part._picks = function, len(chosen), slice(None)
-        part.use(self.points.only(chosen))
-        return part
+    @property
+    def may_thin(self) -> bool:
+        return self.has_curve and not self._calibrated
 
     def linearise(
         self, points: Floats, steps: Floats | None, exact: bool, sources: Indices | None
