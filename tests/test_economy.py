@@ -150,15 +150,30 @@ def test_a_polynomial_stands_for_a_model_that_cannot_be_batched():
     assert post.evaluations < 1200
 
 
-def test_a_polynomial_stands_for_a_log_likelihood():
-    def log_likelihood(a, b):
-        return 60 * math.log(a) - 20 * a - 0.5 * (b - a) ** 2
+def test_a_polynomial_does_not_hide_a_light_mode():
+    def model(x, a, b):
+        return min(float(a), 40.15 - a) * x + b  # linear near either mode
 
-    post = cf.sample(log_likelihood, {"a": (0, 100), "b": (-50, 50)}, seed=1)
-    assert_moments(post.chains, np.full(2, 61 / 20), np.sqrt([61 / 400, 61 / 400 + 1]))
-    exact = math.lgamma(61) - 61 * math.log(20) + 0.5 * math.log(math.tau) - math.log(1e4)
-    assert abs(post.log_evidence - exact) < 5 * post.log_evidence_error
-    assert post.evaluations < 2000
+    x, priors = X[::20], {"a": stats.norm(0, 14), "b": (-5, 5)}
+    post = cf.fit(model, x, 2 * x + 0.3 * NOISE[::20], 0.3, priors=priors, seed=1)
+    near = post["a"][post["a"] < 20].mean()
+    odds = stats.norm.pdf(40.15 - near, 0, 14) / stats.norm.pdf(near, 0, 14)
+    share, ess = odds / (1 + odds), post.summary()["ess"].min()
+    assert abs(np.mean(post["a"] > 20) - share) < 5 * math.sqrt(share / ess) < share
+
+
+def test_a_polynomial_does_not_reach_past_where_the_model_ends():
+    x = X[::20]
+    y = decay(x, 9, 2) + 0.3 * NOISE[::20]
+    free = cf.fit(decay, x, y, 0.3, priors=PRIORS, seed=0)
+    edge = np.quantile(free["a"] + 4 * free["b"], 0.985)
+
+    def model(x, a, b):
+        return one_at_a_time(x, a, b) if a + 4 * b < edge else np.full(len(x), np.nan)
+
+    for seed in range(4):
+        post = cf.fit(model, x, y, 0.3, priors=PRIORS, seed=seed)
+        assert (post["a"] + 4 * post["b"]).max() < edge
 
 
 def test_a_stand_in_that_goes_wrong_after_its_first_test_is_found_out(monkeypatch):
@@ -185,6 +200,20 @@ def test_a_line_too_weak_for_thinned_data_is_found():
         assert abs(post["b"].mean() - 13.7) < 5 * post["b"].std() < 0.1
 
 
+@pytest.mark.parametrize("errors", [0.1, None])
+def test_a_narrow_line_is_found_beside_a_broad_bump(errors):
+    def line(x, height, centre, width):
+        return height * np.exp(-0.5 * ((x - centre) / width) ** 2)
+
+    x = np.linspace(4000, 7000, 20_000)
+    y = line(x, 0.012, 5000, 200) + line(x, 1.5, 6563, 0.3)
+    y += 0.1 * np.random.default_rng(3).standard_normal(len(x))
+    priors = {"height": (0, 5), "centre": (4000, 7000), "width": (0.1, 500)}
+    for seed in range(3):
+        post = cf.fit(line, x, y, errors, priors=priors, seed=seed)
+        assert abs(post["centre"].mean() - 6563) < 5 * post["centre"].std() < 0.2
+
+
 @pytest.mark.parametrize("low", [-10, 2.95], ids=["whole", "cut"])
 def test_a_linear_model_is_drawn_exactly(low):
     shape = np.exp(-X / 3)
@@ -200,9 +229,10 @@ def test_a_linear_model_is_drawn_exactly(low):
     assert post.evaluations < 400 and len(np.unique(post["a"])) == len(post["a"])
 
 
-def test_a_model_that_only_looks_linear_is_not():
-    y = 0.3 * X + 8 * NOISE
-    for seed in range(6):  # the test for linearity sees no kink in half of these
-        post = cf.fit(lambda x, a: np.abs(a) * x, X, y, 8, priors={"a": (-1, 1)}, seed=seed)
+@pytest.mark.parametrize("high", [1, 20])
+def test_a_model_that_only_looks_linear_is_not(high):
+    y = 0.3 * X + 2 * NOISE
+    for seed in range(5):  # two prior draws would often show no kink
+        post = cf.fit(lambda x, a: np.abs(a) * x, X, y, 2, priors={"a": (-1, high)}, seed=seed)
         share = np.mean(post["a"] > 0)
         assert abs(share - 0.5) < 5 * 0.5 / np.sqrt(post.summary()["ess"].min())

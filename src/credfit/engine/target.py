@@ -121,6 +121,10 @@ class Target(ABC):
         """For each source: the point explains most of the data, and what is left looks random."""
         return np.zeros(len(points), dtype=bool)
 
+    def clues(self, point: Floats) -> Floats:
+        """For one source: starts (coordinates, count) that might explain what a peak does not."""
+        return np.empty((self.dimension, 0))
+
     def thinned(self, size: int, rng: np.random.Generator) -> "Target | None":
         """The posterior given only about that many of the data values, if there is such a thing."""
         return None

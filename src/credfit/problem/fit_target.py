@@ -17,6 +17,7 @@ from credfit.problem.structure import find_linear, find_sizes
 from credfit.problem.target import PosteriorTarget
 from credfit.problem.terms.least_squares import LeastSquares
 
+_LEAST_FOR_CLUES = 400  # points; with fewer, the scouts cover every one
 _COARSE_ERROR = 0.02  # rms, in ln L
 
 
@@ -77,6 +78,22 @@ class FitTarget(PosteriorTarget):
     def leaves_no_pattern(self, points: Floats) -> Mask:
         values, terms = self.parameters.values(points.T), self.likelihood.terms.values()
         return np.all([term.leaves_no_pattern(values, self.owners) for term in terms], axis=0)
+
+    def clues(self, point: Floats) -> Floats:
+        starts, values = [super().clues(point)], self.parameters.values(point[:, None])
+        for term in self.likelihood.terms.values():
+            x = term.abscissa
+            if self.owners is not None or x is None or len(x) < _LEAST_FOR_CLUES:
+                continue
+            from credfit.problem.features import find_features, starts_on
+
+            order = x.argsort(kind="stable")
+            residuals = np.nan_to_num(term.residuals(values, None)[0, order])
+            starts += [
+                starts_on(feature, values[:, 0], self.parameters, self.shaping)
+                for feature in find_features(x[order], residuals)
+            ]
+        return self.parameters.coordinates(np.hstack(starts))
 
     def thinned(self, size: int, rng: np.random.Generator) -> Self | None:
         if self.owners is not None:

@@ -59,14 +59,12 @@ class Model(UserFunction):
 
         It does not if a point depends on the others, as in a convolution.
         """
+        if self.layout is None:  # it may be compiled code, which does not check its lengths
+            return None
         part = copy.copy(self)
         part.__dict__.pop("_single_precision_inputs", None)
         part._x = map_arrays(self._x, lambda array: _frozen(_at(array, outputs, self.shape)))
         part.shape, part.outputs = outputs.shape, len(outputs)
-        if self.layout is None:
-            with suppress(Exception):
-                return part if agree(part.loop(values), expected) else None
-            return None
         layouts = ["across"] * (len(outputs) < _MANY_FOR_ACROSS) + [self.layout]
         agreeing = (layout for layout in layouts if part._batch_agrees(values, layout, expected))
         part.layout = next(agreeing, None)

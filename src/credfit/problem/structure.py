@@ -7,6 +7,7 @@ from credfit.engine.algebra import EPSILON
 from credfit.problem.target import PosteriorTarget
 
 _SIZES = 10.0 ** np.arange(-45, 46, 1.5)
+_DRAWS_FOR_CORNERS = 500
 
 
 def find_sizes(target: PosteriorTarget, rng: np.random.Generator, unknown: Mask) -> None:
@@ -46,6 +47,12 @@ def find_linear(target: PosteriorTarget, rng: np.random.Generator, of_models: Ma
     single = np.eye(target.dimension, dtype=bool)[candidates]
     linear = np.zeros(target.dimension, dtype=bool)
     linear[candidates] = _are_linear(target, ends, single)
+    if linear[of_models].all() and not target.parameters.walls.rows:
+        # No other mode will be sought, so look for a kink near an end too, as abs(a) has.
+        draws = target.draw_inside(rng, _DRAWS_FOR_CORNERS)
+        corners = np.stack([draws.min(axis=1), draws.max(axis=1)], axis=1)
+        if linear.any() and not _are_linear(target, corners, linear[None])[0]:
+            linear[candidates] &= _are_linear(target, corners, single)
     if linear.sum() < 2 or _are_linear(target, ends, linear[None])[0]:
         return linear
     # Some multiply each other, so keep those that go together.

@@ -26,6 +26,7 @@ _MOST_ROUNDS = 12  # reached where hardly any start has a density
 _REFINED = 16  # the heaviest peaks, which get as many iterations as they need
 _SCOUTED_IN_FULL = 4000  # data values; with more, too few scouts could be afforded
 _SAME_HEIGHT = 0.1
+_MOST_CLUES = 16
 _LEAST_RACE = 64  # starts
 
 
@@ -77,7 +78,7 @@ class Search:
             before, scouted_at = peaks.log_mass, np.where(doubtful, peaks.value[:, 0], scouted_at)
             peaks, has_scouted = self._scout(peaks, doubtful, max(8, min(count // 4, 48))), True
             going |= doubtful & has_changed(before, peaks.log_mass)
-        self.peaks = self._within_walls(self._refine(peaks))
+        self.peaks = self._within_walls(self._refine(self._follow_clues(peaks)))
         return self.peaks
 
     def absorb(self, starts: Floats, *, hits: float = 1, mirrored: bool = False) -> Peaks:
@@ -149,6 +150,25 @@ class Search:
         return self._reflect(
             self._absorb_by_draft(starts, self._ascent) if on_draft else self.absorb(starts)
         )
+
+    def _follow_clues(self, peaks: Peaks) -> Peaks:
+        """Climb from where the highest peak's residuals point, for as long as that helps."""
+        target = self.target
+        for _ in range(_MOST_ROUNDS if target.sources == 1 and not target.single_peaked else 0):
+            top = peaks.value[0].max()
+            if (
+                top == -np.inf
+                or not (clues := target.clues(peaks.point[0, peaks.value[0].argmax()])).size
+            ):
+                break
+            found = target.log_density(clues[None])[0]
+            best = (-found).argsort()[: int(np.clip(1e6 // target.cost, 4, _MOST_CLUES))]
+            if not len(best := best[found[best] > -np.inf]):
+                break
+            peaks = self._reflect(self.absorb(clues[None, :, best], hits=0))
+            if not peaks.value[0].max() > top + 1:
+                break
+        return peaks
 
     def _reflect(self, peaks: Peaks) -> Peaks:
         """Add the mirror images of a heaviest peak that is new."""

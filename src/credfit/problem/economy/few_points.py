@@ -70,7 +70,9 @@ def learn_few_points(around: Neighbourhood, tolerance: float) -> FewPoints | Non
     target, likelihood = around.target, around.target.likelihood
     count = around.count * (4 * target.dimension + 20)
     counts = [count // 2] * (target.size > _MANY_POINTS) + [count, 2 * count]
-    if not (isinstance(likelihood, Measurements) and has_curves(target, counts[0])):
+    if not (
+        isinstance(likelihood, Measurements) and target.batched and has_curves(target, counts[0])
+    ):
         return None
     terms = list(likelihood.terms.values())
     large = [term for term in terms if term.dataset.layout.count >= _LEAST_POINTS]
@@ -104,7 +106,7 @@ def _reader(span: Span, values: Floats, curves: Floats, tolerance: float) -> _Re
     spare = np.sqrt(len(chosen) / (len(chosen) - count)) * left[:, count:].T
     matrix = np.vstack([(right.T / sizes) @ left[:, :count].T, spare])
     matrix *= span.weights[chosen] / np.sqrt(chances)
-    if model.layout is not None and len(chosen) >= _LEAST_FOR_SINGLE:
+    if len(chosen) >= _LEAST_FOR_SINGLE:
         model.in_single_precision = True
         errors = matrix @ (model(values[:, :7]) - curves[:7, chosen]).T
         model.in_single_precision = bool(np.abs(errors).max() ** 2 * len(chosen) < tolerance**2)

@@ -23,6 +23,7 @@ _RESOLUTION = 0.1  # of the tolerance
 _SNAPSHOTS_PER_TERM, _SPARE_SNAPSHOTS = 1.6, 12
 _MOST_SNAPSHOTS = 0.3  # of the ESS
 _HIGHEST_DEGREE = 7
+_WALL_PROBES, _WALL_STRETCH = 24, 2.5
 _LEAST_PROGRESS = 2.5  # the factor by which a degree must cut the error
 _LARGEST_CURVE = 3000  # beyond it, only least squares gain by standing in for the curve
 
@@ -35,17 +36,31 @@ class Polynomial(StandIn):
     whitener: Floats  # of the monomials, over the snapshots
     weights: Floats  # (outputs, whitened monomials)
     error: float  # at a point without leverage
+    reach: float  # the distance of the farthest snapshot
 
     def __call__(self, points: Floats, values: Floats) -> tuple[Floats, Floats]:
         features = self.whitener @ _monomials(self.around, points, self.degree)
         leverage = np.einsum("kn,kn->n", features, features)
         found = _log_likelihood(self.spans, self.weights @ features, values)
         # An error grows faster than the leverage does, being of a higher degree.
-        return found, self.error * (1 + leverage) ** (0.5 + 0.5 / self.degree)
+        error = self.error * (1 + leverage) ** (0.5 + 0.5 / self.degree)
+        # A perfect fit to the peak says nothing of another mode, or of a plateau.
+        return found, np.where(self.around.distance(points) <= self.reach, error, np.inf)
 
 
 def learn_polynomial(around: Neighbourhood, tolerance: float, ess: int) -> Polynomial | None:
     """Raise the degree until the error is small enough, if that takes few snapshots."""
+    found = _of_least_degree(around, tolerance, ess)
+    return None if found is None or _meets_wall(around) else found
+
+
+def _meets_wall(around: Neighbourhood) -> bool:
+    """Whether the likelihood ends near the peak, which a polynomial would not show."""
+    probes = around.draw(_WALL_PROBES, _WALL_STRETCH)
+    return len(around.target.with_likelihood(probes)[1]) < probes.shape[1]
+
+
+def _of_least_degree(around: Neighbourhood, tolerance: float, ess: int) -> Polynomial | None:
     target, likelihood = around.target, around.target.likelihood
     most = _MOST_SNAPSHOTS * ess
     of_curves = (
@@ -58,7 +73,7 @@ def learn_polynomial(around: Neighbourhood, tolerance: float, ess: int) -> Polyn
         count = _snapshots_for(target.dimension, degree)
         if count > most or (of_curves and not has_curves(target, count)):
             break
-        if around.count > 1 or not snapshots.grow_to(count):
+        if around.count > 1 or not snapshots.grow_to(count) or len(snapshots.found) < count:
             return None
         latest = _fitted(around, snapshots, degree, of_curves, tolerance)
         if latest is None or latest.error < 0.2 * tolerance:
@@ -90,7 +105,8 @@ def _fitted(
     error = float(np.sqrt(np.mean(errors * errors * (1 - leverage) ** (1 + 1 / degree))))
     if not error < math.inf:
         return None
-    return Polynomial(around, degree, spans, np.linalg.inv(root).T, weights, error)
+    reach = float(around.distance(snapshots.points).max())
+    return Polynomial(around, degree, spans, np.linalg.inv(root).T, weights, error, reach)
 
 
 def _log_likelihood(spans: list[Span], outputs: Floats, values: Floats) -> Floats:

@@ -80,6 +80,8 @@ class _Candidates:
     def _stand_ins(self) -> Iterator[StandIn | None]:
         """The likely cheapest first. A few points still leave all of a noise's own arithmetic."""
         target = self.target
+        if not target.has_residuals:  # the user's own density may hide anything between two points
+            return
         is_costly = not target.batched or target.size >= _COSTLY_SIZE
         points_first = not is_costly or (target.batched and target.likelihood.is_quadratic)
         if points_first:

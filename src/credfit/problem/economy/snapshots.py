@@ -36,6 +36,10 @@ class Neighbourhood:
                 break
         return points[:, :count]
 
+    def distance(self, points: Floats) -> Floats:
+        """From the heaviest peak, in its deviations."""
+        return column_norms(self.roots[0] @ (points - self.centres[0, :, None]))
+
     def holds(self, points: Floats) -> Mask:
         near = np.abs(points - self.centres[..., None]) < self._reaches[..., None]
         return np.asarray(near.all(axis=1).any(axis=0))

@@ -129,9 +129,18 @@ class Term(ABC):
         squares = np.nansum(self.residuals(values, sources) ** 2, axis=1)
         return judged(squares / noise.mean_square, self.points.at(sources).count)
 
+    @property
+    def abscissa(self) -> Floats | None:
+        """The x of each point in use, if that is one number."""
+        predictors, layout = arrays_in(self.dataset.x), self.dataset.layout
+        if len(predictors) != 1 or predictors[0].size != layout.size:
+            return None
+        x: Floats = predictors[0].ravel()[layout.used]
+        return x if x.dtype.kind in "fi" else None
+
     def leaves_no_pattern(self, values: Floats, sources: Indices | None) -> Mask:
         """Whether the model explains most of y, and neighbouring residuals are unrelated."""
-        points, predictors = self.points.at(sources), arrays_in(self.dataset.x)
+        points = self.points.at(sources)
         misfit = np.nan_to_num(points.masked(points.y - self.predict(values, sources)))
         varied = points.masked(
             points.y - (points.masked(points.y).sum(-1) / points.count)[..., None]
@@ -139,8 +148,8 @@ class Term(ABC):
         # Few points could hide a pattern, so there the model must explain more.
         most = np.minimum(0.5, points.count / 50) * np.vecdot(varied, varied)
         scores = np.nan_to_num(self.residuals(values, sources))
-        if len(predictors) == 1 and predictors[0].size == self.dataset.layout.size:
-            scores = scores[:, predictors[0].ravel()[self.dataset.layout.used].argsort()]
+        if (x := self.abscissa) is not None:
+            scores = scores[:, x.argsort(kind="stable")]
         likeness = np.vecdot(scores[:, 1:], scores[:, :-1]) / np.vecdot(scores, scores)
         is_random = (likeness < 2 / np.sqrt(points.count)) & (np.abs(scores).max(axis=1) < 5)
         result: Mask = is_random & (np.vecdot(misfit, misfit) < most)
