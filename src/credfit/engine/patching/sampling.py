@@ -35,16 +35,16 @@ from credfit.engine.target import Target
 _MOST_COORDINATES = 10
 _MOST_PEAKS, _NEGLIGIBLE_SHARE = 150, 1e-4
 _WALKERS, _STEPS = 24, 30  # around each peak
-_PROBES, _GLANCE_STEPS, _PROBE_STEPS = 256, 8, 20  # walks before a long round, and after it
+_PROBES, _GLANCE_STEPS, _PROBE_STEPS = 512, 8, 20  # walks before a long round, and after it
 _ROUND, _ROUNDS, _LONG_ROUNDS = 2500, 24, 5
-_COVERING_POWER = 0.75  # patches are fitted to a flattened posterior, so that they cover its tails
+_COVERING_POWER = 0.6  # patches are fitted to a flattened posterior, so that they cover its tails
 _BROAD_SHARE, _WIDE_SHARE, _PEAKS_SHARE = 0.1, 0.08, 0.05
 _THIN = 12.0  # a weight over the mean
 _NEW_PATCHES, _NEW_SHARE, _MOST_PATCHES = 8, 0.02, 150
 _MARGIN, _MOMENT_MARGIN = 1.5, 1.1  # of the weights' worth over the ESS
 _MOST_OFFERS = 30  # for each effective draw
-_HEAVIEST = 10.0  # effective draws that one offer may stand for
-_UNCOVERED = 0.002  # of a variance, that may lie where an offer would be heavier
+_HEAVIEST = 5.0  # effective draws that one offer may stand for
+_UNCOVERED = 0.001  # of a variance, that may lie where an offer would be heavier
 _LEAST_ESS = 1000  # with fewer offers, the checks would see too little
 _DEALS = 2
 
