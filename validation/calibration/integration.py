@@ -35,7 +35,10 @@ def integrate(rng, log_density, truth, hints=None, effort=1):
     parts = [covering(rng, crowd, 3) for crowd in crowds]
     if hints is not None:
         parts.append(covering(rng, hints, 24).worth(len(parts)))
-        witnesses = np.vstack([witnesses, rng.choice(hints, 1500)])
+        # A few far draws can rule a variance, so the proposal must meet them all.
+        order = np.argsort(hints, axis=0)
+        extremes = hints[np.unique([order[:10], order[-10:]])]
+        witnesses = np.vstack([witnesses, extremes, rng.choice(hints, 1500)])
     return _sample(rng, log_density, Mixture.join(*parts), witnesses, effort)
 
 
