@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from credfit.arrays import Floats, Indices
-from credfit.diagnostics import mixing
+from credfit.diagnostics import LARGEST_RHAT, mixing
 from credfit.engine.algebra import effective_count, gather, join, normalised, resample, select
 from credfit.engine.chains.evidence import bridge
 from credfit.engine.chains.jumps import find_jumps
@@ -26,6 +26,7 @@ from credfit.engine.target import Target
 
 _COST_THAT_NEEDS_TEMPERING = 6.0
 _CYCLES = (12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024)
+_FIRST_TO_FORGO = 256  # by then the proposal has stopped improving
 _OFFERS_PER_CYCLE = 6
 _CYCLES_PER_BATCH = 16
 _LESSON_SIZE = 12_000
@@ -116,7 +117,7 @@ class Fallback:
             lesson, probe = self._lesson(proposal, archive, worth, stretch.offers)
             gap = probe.gaps(self.target, proposal, np.array([record.log_evidence]))[0][0]
             plan = plan if is_settling else plan[1:]
-            if self._judge(record, earlier, gap) or not plan:
+            if self._judge(record, earlier, gap) or not plan or _is_hopeless(record, plan):
                 break
             earlier = record
             # A new fit is a gamble, so one that serves is kept while the chains only run longer.
@@ -233,6 +234,14 @@ class Fallback:
             error = math.hypot(error, (record.log_evidence - earlier.log_evidence) / 2, gap)
         self.keep(Outcome(chains, tuple(findings), record.log_evidence, error))
         return not findings
+
+
+def _is_hopeless(record: Round, plan: list[int]) -> bool:
+    """Whether even the longest round would leave the chains far from agreeing."""
+    if plan[0] < _FIRST_TO_FORGO:
+        return False
+    excess = (float(record.mixed.rhat.max()) ** 2 - 1) / (LARGEST_RHAT**2 - 1)
+    return excess > 3 * plan[-1] / plan[0]
 
 
 def _trimmed(chains: Floats, lack: float, ess: int) -> Floats:
