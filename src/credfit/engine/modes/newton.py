@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from credfit.arrays import Floats, Mask
-from credfit.engine.algebra import definite_inverse, diagonal, diagonal_of, times, triangular_root
+from credfit.engine.algebra import (
+    definite_inverse,
+    diagonal,
+    diagonal_of,
+    select,
+    times,
+    triangular_root,
+)
 from credfit.engine.differences import Expansion
 from credfit.engine.target import Target
 
@@ -105,23 +112,29 @@ def newton_step(
         pinned = crossed if pinned is None else pinned | crossed
         goal = slope + pinned * stiff * step
     promise = _promise(here, slope, step)
-    if pinned is not held and (is_astray := ~(promise > 0)).any():
-        # Pinning them all at once went astray, so take the walls in the order they are met.
-        careful, pinned = np.zeros_like(step), lowest == highest
-        for _ in range(min(slope.shape[1], _MOST_WALLS)):
-            onward = (
-                _solve(here, added + pinned * stiff, slope + pinned * stiff * careful) - careful
-            )
-            room = (np.where(onward > 0, highest, lowest) - careful) / onward
-            room = np.where(pinned | ~(room >= 0), np.inf, room)
-            share_taken = np.minimum(room.min(axis=1, keepdims=True), 1)
-            careful = np.clip(careful + share_taken * onward, lowest, highest)
-            pinned = pinned | (room == share_taken)
-            if (share_taken[is_astray] == 1).all():
-                break
-        step = np.where(is_astray[:, None], careful, step)
-        promise = _promise(here, slope, step)
+    if pinned is not held and len(rows := np.flatnonzero(~(promise > 0))):
+        own = select(here, rows)
+        step[rows] = _wall_by_wall(own, *(part[rows] for part in (slope, added, lowest, highest)))
+        promise[rows] = _promise(own, slope[rows], step[rows])
     return step, np.abs(promise)
+
+
+def _wall_by_wall(
+    here: Local, slope: Floats, added: Floats, lowest: Floats, highest: Floats
+) -> Floats:
+    """Where pinning them all at once goes astray, take the walls in the order they are met."""
+    stiff = _PINNED * (diagonal_of(here.curvature) + here.added + added)
+    step, pinned = np.zeros_like(slope), lowest == highest
+    for _ in range(min(slope.shape[1], _MOST_WALLS)):
+        onward = _solve(here, added + pinned * stiff, slope + pinned * stiff * step) - step
+        room = (np.where(onward > 0, highest, lowest) - step) / onward
+        room = np.where(pinned | ~(room >= 0), np.inf, room)
+        share = np.minimum(room.min(axis=1, keepdims=True), 1)
+        step = np.clip(step + share * onward, lowest, highest)
+        pinned = pinned | (room == share)
+        if (share == 1).all():
+            break
+    return step
 
 
 def _promise(here: Local, slope: Floats, step: Floats) -> Floats:
