@@ -21,6 +21,7 @@ from credfit.engine.algebra import (
     select,
 )
 from credfit.engine.bulk.dealing import deal, least_worth, steps_for
+from credfit.engine.chains.projection import Projected
 from credfit.engine.chains.tail_probe import probe_tails
 from credfit.engine.chains.verdict import mixing_findings
 from credfit.engine.modes.peaks import Peaks
@@ -85,6 +86,8 @@ class _Sampler:
         self.target, self.laplace, self.rng, self.monitor = target, laplace, rng, monitor
         self.space, self.ess = OpenSpace(target, laplace.broad), ess
         self._aim = max(ess, _LEAST_ESS)
+        # A valley that had to be straightened may go on far beyond where short walks end.
+        self._probe_steps = _PROBE_STEPS * (4 if isinstance(target, Projected) else 1)
 
     def run(self, peaks: Peaks) -> Outcome | None:
         """Only fresh offers from a frozen mixture count, so that none is fitted to its own luck."""
@@ -105,7 +108,7 @@ class _Sampler:
                 witnesses = self._probe(offers, _GLANCE_STEPS)
                 if self._gap(proposal, offers, witnesses, cost * self._aim) < 5 * _UNCOVERED:
                     offers, lack = self._draw_enough(proposal, 1.2 * cost * self._aim)
-                    witnesses = self._probe(offers, _PROBE_STEPS)
+                    witnesses = self._probe(offers, self._probe_steps)
                     gap = self._gap(proposal, offers, witnesses, len(offers.log_density))
                     if lack <= 1 and gap < _UNCOVERED and (found := self._dealt(offers, gap)):
                         return found
